@@ -18,6 +18,7 @@ nav:
   - Train:
       - Train on labelled images: docs/data.md
       - Data sets in Python: docs/datasets.md
+      - See your data and find its mistakes: docs/inspecting.md
       - Read your label format: docs/formats.md
       - Use a pretrained detector: docs/detectors.md
       - Learn masks, keypoints or small objects: docs/tasks.md

@@ -211,4 +211,5 @@ def test_several_sources_and_arrays_are_told_apart(tmp_path):
     assert found.class_counts == {"bird": 1, "cat": 4, "dog": 4}
     assert found.left_out == {"pets/train/bare.jpg": "no annotation"}
     assert all(case.startswith(("arrays/", "<arrays>")) for case in cases_with(found, "bird"))
-    assert cases_with(found, "2x29")
+    assert len(cases_with(found, "2x29")) == 1
+    assert not cases_with(found, "which has")  # The arrays have no split, but are trained on.

@@ -44,7 +44,7 @@ def made_up_report(num_classes):
         data={"Evaluation": MARKUP},
         analysis=analysis,
         worst=[judged_card(f"{MARKUP}.jpg", pixels, each, names) for each in verdicts],
-        advice=[f"Look at {MARKUP}."],
+        advice=[f"Look at {MARKUP}, with `inspect DATA --model MODEL`."],
         settings={"model": MARKUP},
     )
 
@@ -68,6 +68,7 @@ def test_the_report_is_readable_and_drops_no_class(page, num_classes):
     assert max(heights) < 16  # No name is broken into lines.
     for part in ("header", "#diagnosis", "#worst", "#settings", "#data"):
         assert MARKUP in page.inner_text(part)
+    assert page.locator("#diagnosis code").all_inner_texts() == ["inspect DATA --model MODEL"]
     assert page.locator("img").count() == 0
 
 

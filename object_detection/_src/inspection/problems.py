@@ -98,13 +98,11 @@ def check_labels(data: InspectedData, copies: Sequence[Sequence[int]]) -> CaseLi
 
 def _rare_classes(data: InspectedData) -> Iterator[_Case]:
     """Yields the objects of each class that is rare, or that is missing from the training split."""
-    totals = collections.Counter[int]()
-    trained: set[int] = set()
-    for image in data.images:
-        ids = [data.class_ids[shape.name] for shape in image.shapes if not shape.is_crowd]
-        totals.update(ids)
-        if "train" in image.split:
-            trained.update(ids)
+    samples = data.labelled.samples
+    totals = collections.Counter(
+        data.class_ids[shape.name] for sample in samples for shape in sample.objects
+    )
+    trained = {data.class_ids[shape.name] for sample in data.training for shape in sample.objects}
     if not totals:
         return
     most = min(_RARE_BOXES - 1, _RARE_SHARE * statistics.median_high(totals.values()))
@@ -121,7 +119,8 @@ def _rare_classes(data: InspectedData) -> Iterator[_Case]:
         for row, shape in enumerate(image.shapes):
             class_id = data.class_ids[shape.name]
             is_rare = totals[class_id] <= most
-            if shape.is_crowd or (not is_rare and (class_id in trained or not trained)):
+            is_untrained = bool(trained) and class_id not in trained
+            if shape.is_crowd or not (is_rare or is_untrained):
                 continue
             detail = f"{data.names[class_id]!r}, which has {counted(totals[class_id], 'box')}"
             message = rare_message if is_rare else untrained_message
@@ -165,12 +164,11 @@ def _near_copies(data: InspectedData, groups: Sequence[Sequence[int]]) -> Iterat
                 "Images have near-copies in another split, which makes a model seem better than it "
                 "is. Keep each group of near-copies in one split."
             )
-            examples = list(first_by_split.values())
         else:
             message = "Images have near-copies in the same split, so they add little variety."
-            examples = list(group[:2])
         for index in group:
-            own_first = first_by_split[data.images[index].split]
-            unwanted = own_first if len(first_by_split) > 1 else index
-            other = data.images[next(each for each in examples if each != unwanted)]
+            own_split = data.images[index].split
+            elsewhere = [first for split, first in first_by_split.items() if split != own_split]
+            beside = [each for each in group[:2] if each != index]
+            other = data.images[(elsewhere or beside)[0]]
             yield _Case(message, Place(index), f"resembles {other.path} ({other.split})")

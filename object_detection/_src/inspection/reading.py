@@ -65,6 +65,7 @@ class InspectedData:
 
     labelled: LabelledData
     images: Sequence[ListedImage]  # Those of `labelled.samples`, in order, and then the unlabelled.
+    training: Sequence[CheckedSample]  # What `train` would train on. Empty if it refuses the data.
     findings: KeptFindings
 
     @functools.cached_property
@@ -124,7 +125,7 @@ def read_for_inspection(
             findings.error(str(error))
     if split is None:
         _complete_ledger(labelled)
-    split_of = _split_naming(labelled.samples, split)
+    split_of = _split_naming(split)
     images = [
         ListedImage(sample.path, split_of(sample), sample.entry, sample.folder, sample)
         for sample in labelled.samples
@@ -132,7 +133,8 @@ def read_for_inspection(
     images += _unlabelled_images(labelled)
     if not (images or any(finding.cases for finding in findings.listed())):
         Findings.raise_errors(findings)
-    return InspectedData(labelled, images, findings)
+    training = split.training if split else ()
+    return InspectedData(labelled, images, training, findings)
 
 
 def _prefix(source: SourceData, labelled: LabelledData) -> str:
@@ -154,15 +156,10 @@ def _complete_ledger(labelled: LabelledData) -> None:
     labelled.settle_unused_files()
 
 
-def _split_naming(
-    samples: Sequence[CheckedSample], split: SplitData | None
-) -> Callable[[CheckedSample], str]:
-    """Returns a function that names a sample's split.
-
-    The data's own splits are used. If it has none, the splits are those that `train` would draw.
-    """
+def _split_naming(split: SplitData | None) -> Callable[[CheckedSample], str]:
+    """Returns a function that names a sample's own split, or else the one that `train` draws."""
     drawn: dict[CheckedSample, str] = {}
-    if split and not any(sample.entry.splits for sample in samples):
+    if split:
         drawn = dict.fromkeys(split.training, "train") | dict.fromkeys(split.evaluation, "val")
 
     def split_of(sample: CheckedSample) -> str:

@@ -7,6 +7,7 @@ builds on page.html, page.css and gallery.js of this package.
 import base64
 import functools
 import hashlib
+import html
 import importlib.resources
 import re
 from typing import TYPE_CHECKING, Any
@@ -82,4 +83,4 @@ def _templates(package: str) -> "jinja2.Environment":
 
 def _with_code(text: str) -> Markup:
     """Escapes a text, and sets the commands and flags between backticks as code."""
-    return Markup(_CODE.sub(r"<code>\1</code>", Markup.escape(text)))
+    return Markup(_CODE.sub(r"<code>\1</code>", html.escape(text)))

@@ -160,7 +160,11 @@ function range(start, stop) {
 
 function pagedGallery(items) {
   return paged(items.length, 60, counted(items.length, "image"), (start, stop) =>
-    html("div", { class: "gallery" }, range(start, stop).map((index) => card(items, index))),
+    html(
+      "div",
+      { class: "gallery" },
+      range(start, stop).map((index) => card(items, index)),
+    ),
   );
 }
 
@@ -204,7 +208,8 @@ function sheet(positions, start, stop) {
   const tiles = range(start, stop).map((index) => {
     const tile = frame(items, index, async () => {
       const { src, score } = await packed("crops", positions[index]);
-      const badge = score !== null && html("span", { class: "score" }, `${Math.round(100 * score)}%`);
+      const badge =
+        score !== null && html("span", { class: "score" }, `${Math.round(100 * score)}%`);
       return html("span", {}, html("img", { src, alt: "" }), badge);
     });
     return fill(tile, { title: items[index].title }, []);
@@ -213,21 +218,33 @@ function sheet(positions, start, stop) {
 }
 
 function showCrops(filters) {
-  let order = "The objects that look least like their class come first, by colour, edges and shape.";
+  let order =
+    "The objects that look least like their class come first, by colour, edges and shape.";
   if (hasScores) order = "The boxes with the lowest scores come first.";
   if (classes[filters.class]) {
-    const { boxes, crops: [first, end] } = classes[filters.class];
-    if (end - first < boxes) order += ` The sheet has the first ${number(end - first)} of ${number(boxes)}.`;
+    const {
+      boxes,
+      crops: [first, end],
+    } = classes[filters.class];
+    if (end - first < boxes)
+      order += ` The sheet has the first ${number(end - first)} of ${number(boxes)}.`;
     const positions = cropsOf(filters.class, filters);
     const summary = counted(positions.length, "box", "boxes");
-    return [intro(order), ...paged(positions.length, 240, summary, (...part) => sheet(positions, ...part))];
+    return [
+      intro(order),
+      ...paged(positions.length, 240, summary, (...part) => sheet(positions, ...part)),
+    ];
   }
   const strips = Object.keys(classes)
     .map((id) => [id, cropsOf(id, filters)])
     .filter(([, positions]) => positions.length);
   const strip = ([id, positions]) => {
     const { name, color } = classes[id];
-    const link = html("a", { href: address({ ...filters, class: id, page: 0 }) }, `Show ${number(positions.length)}`);
+    const link = html(
+      "a",
+      { href: address({ ...filters, class: id, page: 0 }) },
+      `Show ${number(positions.length)}`,
+    );
     const heading = html("h2", {}, html("span", {}, swatch(color), name), link);
     const shown = sheet(positions, 0, Math.min(positions.length, CROPS_IN_A_STRIP));
     return html("section", { class: "panel strip" }, heading, shown);
@@ -244,16 +261,25 @@ function showCopies(filters) {
   const panel = (group) => {
     // One image of each split comes first, so that a long group shows where it leaks.
     const firsts = new Map(group.toReversed().map((image) => [image.split, image]));
-    const items = [...new Set([...firsts.values()].reverse().concat(group))].map((each) => imageItem(each));
+    const items = [...new Set([...firsts.values()].reverse().concat(group))].map((each) =>
+      imageItem(each),
+    );
     const names = [...firsts.keys()].sort().map((split) => splits[split]);
     const warning = names.length > 1 && html("span", { class: "severity" }, "Across splits ");
-    const title = html("span", {}, warning, `${counted(group.length, "image")} in ${names.join(", ")}`);
+    const title = html(
+      "span",
+      {},
+      warning,
+      `${counted(group.length, "image")} in ${names.join(", ")}`,
+    );
     const more = items.length > 2 && action("Show all", () => viewer.open(items, 0));
     const cards = html("div", { class: "gallery" }, card(items, 0), card(items, 1));
     return html("section", { class: "panel" }, html("h3", {}, title, more), cards);
   };
   return [
-    intro("Images that look alike and have their boxes in the same places. A near-copy in another split makes a model seem better than it is."),
+    intro(
+      "Images that look alike and have their boxes in the same places. A near-copy in another split makes a model seem better than it is.",
+    ),
     ...paged(groups.length, 30, counted(groups.length, "group"), (start, stop) =>
       html("div", { class: "copies" }, groups.slice(start, stop).map(panel)),
     ),
@@ -263,7 +289,12 @@ function showCopies(filters) {
 function opinionMarks({ label, proposal }) {
   return [
     label && { box: label.box, text: `Label: ${label.text}`, color: LABEL_COLOR },
-    proposal && { box: proposal.box, text: `Model: ${proposal.text}`, color: MODEL_COLOR, dashed: true },
+    proposal && {
+      box: proposal.box,
+      text: `Model: ${proposal.text}`,
+      color: MODEL_COLOR,
+      dashed: true,
+    },
   ];
 }
 
@@ -271,13 +302,15 @@ function showSuspects(filters) {
   const wanted = classes[filters.class]?.name;
   const chosen = content.suspects
     .map((suspect, rank) => ({ ...suspect, rank }))
-    .filter(({ image, kind, label, proposal }) =>
-      passes(images[image], filters) &&
-      (!filters.kind || kind === filters.kind) &&
-      (!wanted || label?.name === wanted || proposal?.name === wanted),
+    .filter(
+      ({ image, kind, label, proposal }) =>
+        passes(images[image], filters) &&
+        (!filters.kind || kind === filters.kind) &&
+        (!wanted || label?.name === wanted || proposal?.name === wanted),
     );
   const items = chosen.map((suspect) => {
-    const restyle = (picture) => emphasized(picture, () => false, opinionMarks(suspect).filter(Boolean));
+    const restyle = (picture) =>
+      emphasized(picture, () => false, opinionMarks(suspect).filter(Boolean));
     return imageItem(images[suspect.image], restyle, suspect.sentence);
   });
   const panel = (index) => {
@@ -292,12 +325,20 @@ function showSuspects(filters) {
         frame(items, index, async () => draw(restyle(await packed("suspects", suspect.rank)))),
       );
     const labelled = (picture) => emphasized(picture, () => false, label ? [label] : []);
-    const proposed = (picture) => ({ ...picture, marks: [proposal, label && { ...label, faint: true }].filter(Boolean) });
+    const proposed = (picture) => ({
+      ...picture,
+      marks: [proposal, label && { ...label, faint: true }].filter(Boolean),
+    });
     const { path, split } = images[suspect.image];
     return html(
       "section",
       { class: "panel suspect" },
-      html("h3", {}, `${number(suspect.rank + 1)}. ${suspect.kind}`, html("span", { class: "note" }, `${splits[split]}, suspicion ${suspect.score.toFixed(2)}`)),
+      html(
+        "h3",
+        {},
+        `${number(suspect.rank + 1)}. ${suspect.kind}`,
+        html("span", { class: "note" }, `${splits[split]}, suspicion ${suspect.score.toFixed(2)}`),
+      ),
       html(
         "div",
         { class: "pair" },
@@ -309,7 +350,9 @@ function showSuspects(filters) {
     );
   };
   return [
-    intro(`The likeliest errors come first. The model can be wrong too, so look before you change a label. ${tableNote(content.suspects, content.tables.suspects)}`),
+    intro(
+      `The likeliest errors come first. The model can be wrong too, so look before you change a label. ${tableNote(content.suspects, content.tables.suspects)}`,
+    ),
     ...paged(chosen.length, 48, counted(chosen.length, "suspect"), (start, stop) =>
       html("div", { class: "suspects" }, range(start, stop).map(panel)),
     ),
@@ -326,9 +369,17 @@ function showToLabel(filters) {
     .map((ranked, rank) => ({ ...ranked, rank }))
     .filter(({ image }) => passes(images[image], { name: filters.name }))
     .map(({ image, proposals, rank }) => {
-      const marks = proposals.map(({ box, text }) => ({ box, text, color: MODEL_COLOR, dashed: true }));
+      const marks = proposals.map(({ box, text }) => ({
+        box,
+        text,
+        color: MODEL_COLOR,
+        dashed: true,
+      }));
       const item = imageItem(images[image], (picture) => ({ ...picture, marks }));
-      return { ...item, note: `${number(rank + 1)}. The model sees ${counted(marks.length, "object")}` };
+      return {
+        ...item,
+        note: `${number(rank + 1)}. The model sees ${counted(marks.length, "object")}`,
+      };
     });
   const text = `Unlabelled images, with the model's boxes. Label them in this order. ${tableNote(content.toLabel, content.tables.toLabel)}`;
   return [intro(text), ...pagedGallery(items)];
@@ -340,7 +391,11 @@ function caseList(summary, cases, link) {
   const row = ([text, places]) => {
     if (!places.length) return html("li", {}, text);
     const items = () => places.map(([index, rows]) => itemWithRows(images[index], rows));
-    return html("li", {}, action(text, () => viewer.open(items(), 0)));
+    return html(
+      "li",
+      {},
+      action(text, () => viewer.open(items(), 0)),
+    );
   };
   const extend = () => {
     const start = list.children.length;
@@ -358,7 +413,11 @@ function badge(count) {
 }
 
 function severity({ isError }) {
-  return html("span", { class: isError ? "severity error" : "severity" }, isError ? "Error " : "Warning ");
+  return html(
+    "span",
+    { class: isError ? "severity error" : "severity" },
+    isError ? "Error " : "Warning ",
+  );
 }
 
 function showLeftOut({ name = "" }) {
@@ -369,7 +428,10 @@ function showLeftOut({ name = "" }) {
     return chosen.length > 0 && list;
   });
   const panel = html("section", { class: "panel" }, lists);
-  return [intro("What training would not use, and why."), lists.some(Boolean) ? panel : html("p", {}, "Nothing.")];
+  return [
+    intro("What training would not use, and why."),
+    lists.some(Boolean) ? panel : html("p", {}, "Nothing."),
+  ];
 }
 
 function listFindings() {
@@ -385,7 +447,8 @@ function listFindings() {
   });
   let verdict = findings.length ? "" : "Nothing is wrong that shows without a model.";
   if (findings.some((finding) => finding.isError)) {
-    verdict = "Training refuses this data until the errors are mended. The page shows what could be read.";
+    verdict =
+      "Training refuses this data until the errors are mended. The page shows what could be read.";
   }
   const children = [html("h2", {}, "Findings"), verdict && html("p", {}, verdict), lists];
   fill(document.getElementById("findings"), {}, children);
@@ -395,15 +458,40 @@ const totalBoxes = Object.values(classes).reduce((sum, { boxes }) => sum + boxes
 const totalLeftOut = content.leftOut.reduce((sum, { cases }) => sum + cases.length, 0);
 const TABS = {
   overview: { title: "Overview", filters: [], show: () => [] },
-  images: { title: "Images", count: images.length, filters: ["class", "split", "finding", "name", "order"], show: showImages },
-  crops: { title: "Crops", count: totalBoxes, filters: ["class", "split", "name"], show: showCrops },
+  images: {
+    title: "Images",
+    count: images.length,
+    filters: ["class", "split", "finding", "name", "order"],
+    show: showImages,
+  },
+  crops: {
+    title: "Crops",
+    count: totalBoxes,
+    filters: ["class", "split", "name"],
+    show: showCrops,
+  },
   ...(content.tables.suspects && {
-    suspects: { title: "Suspect labels", count: content.tables.suspects.rows, filters: ["class", "split", "kind", "name"], show: showSuspects },
+    suspects: {
+      title: "Suspect labels",
+      count: content.tables.suspects.rows,
+      filters: ["class", "split", "kind", "name"],
+      show: showSuspects,
+    },
   }),
   ...(content.tables.toLabel && {
-    next: { title: "To label", count: content.tables.toLabel.rows, filters: ["name"], show: showToLabel },
+    next: {
+      title: "To label",
+      count: content.tables.toLabel.rows,
+      filters: ["name"],
+      show: showToLabel,
+    },
   }),
-  copies: { title: "Near-copies", count: content.copies.length, filters: ["split", "name"], show: showCopies },
+  copies: {
+    title: "Near-copies",
+    count: content.copies.length,
+    filters: ["split", "name"],
+    show: showCopies,
+  },
   left: { title: "Left out", count: totalLeftOut, filters: ["name"], show: showLeftOut },
 };
 
@@ -421,7 +509,10 @@ function render() {
   const tab = TABS[current];
   const links = Object.entries(TABS).map(([key, { title, count, filters }]) => {
     const kept = Object.fromEntries(filters.map((name) => [name, values[name]]));
-    const attributes = { href: address({ tab: key, ...kept }), "aria-current": key === current && "page" };
+    const attributes = {
+      href: address({ tab: key, ...kept }),
+      "aria-current": key === current && "page",
+    };
     return html("a", attributes, title, count !== undefined && badge(count));
   });
   document.getElementById("tabs").replaceChildren(...links);
@@ -437,16 +528,36 @@ function render() {
 }
 
 const byName = Object.entries(classes).sort(([, a], [, b]) => a.name.localeCompare(b.name));
-offer("class", "all", byName.map(([id, { name, boxes }]) => [`${name} (${number(boxes)})`, id]));
-offer("split", "all", splits.map((name, index) => [name, index]));
-offer("kind", "all", [...new Set(content.suspects.map(({ kind }) => kind))].sort().map((kind) => [kind, kind]));
-offer("order", Object.keys(ORDERS)[0], Object.keys(ORDERS).slice(1).map((name) => [name, name]));
+offer(
+  "class",
+  "all",
+  byName.map(([id, { name, boxes }]) => [`${name} (${number(boxes)})`, id]),
+);
+offer(
+  "split",
+  "all",
+  splits.map((name, index) => [name, index]),
+);
+offer(
+  "kind",
+  "all",
+  [...new Set(content.suspects.map(({ kind }) => kind))].sort().map((kind) => [kind, kind]),
+);
+offer(
+  "order",
+  Object.keys(ORDERS)[0],
+  Object.keys(ORDERS)
+    .slice(1)
+    .map((name) => [name, name]),
+);
 offer(
   "finding",
   "any or none",
   findings.flatMap((finding, index) => {
     const count = placesOf(finding).size;
-    return count ? [[`${finding.message.split(/[.,] /)[0].slice(0, 80)} (${number(count)})`, index]] : [];
+    return count
+      ? [[`${finding.message.split(/[.,] /)[0].slice(0, 80)} (${number(count)})`, index]]
+      : [];
   }),
 );
 form.addEventListener("submit", (event) => event.preventDefault());
