@@ -244,14 +244,12 @@ def pyramid_of(x):
 
 
 class Compiled(tf.Module):
-    """Calls Keras layers inside a `tf.function`, and keeps them under keys that are no text."""
-
     def __init__(self):
-        self.layers = {1: keras.layers.Conv2D(4, 8, 8), 2: keras.layers.BatchNormalization()}
+        self.layers = {3: keras.layers.Conv2D(4, 8, 8, name="hidden")}
 
     @tf.function(autograph=False)
-    def __call__(self, images, training=False):
-        return pyramid_of(self.layers[2](self.layers[1](images), training=training))
+    def __call__(self, images):
+        return pyramid_of(self.layers[3](images))
 
 
 class WithTensorFlowVariable(keras.Model):
@@ -270,7 +268,7 @@ def around_a_saved_model():
     return keras.Model(images, pyramid_of(keras.layers.TFSMLayer("saved")(images)))
 
 
-@pytest.mark.parametrize("build", [Compiled, WithTensorFlowVariable, around_a_saved_model])
+@pytest.mark.parametrize("build", [WithTensorFlowVariable, around_a_saved_model])
 def test_the_backbones_variables_are_those_that_the_network_computes_with(
     build, tmp_path, monkeypatch
 ):
@@ -282,7 +280,6 @@ def test_the_backbones_variables_are_those_that_the_network_computes_with(
     for variable in backbone.trainable_variables:
         variable.assign(tf.zeros_like(variable))
     assert not np.any(backbone(IMAGES[:1], INFERENCE)[3])
-    assert not tf.config.functions_run_eagerly()
 
 
 def test_a_frozen_saved_model_is_not_trained(tmp_path, monkeypatch):
@@ -295,15 +292,17 @@ def test_a_frozen_saved_model_is_not_trained(tmp_path, monkeypatch):
     assert not model_with(build).detector.backbone.trainable_variables
 
 
-def test_weights_that_would_be_neither_trained_nor_saved_are_refused():
-    def build():
-        hidden = keras.layers.Conv2D(4, 8, 8, name="hidden")
-        images = keras.Input((64, 64, 3))
-        hidden.build(images.shape)
-        features = keras.layers.Lambda(lambda x: hidden(x))(images)
-        return keras.Model(images, pyramid_of(features))
+def with_a_layer_in_a_lambda():
+    hidden = keras.layers.Conv2D(4, 8, 8, name="hidden")
+    images = keras.Input((64, 64, 3))
+    hidden.build(images.shape)
+    features = keras.layers.Lambda(lambda x: hidden(x))(images)
+    return keras.Model(images, pyramid_of(features))
 
-    with pytest.raises(UserError, match=r"'mine'.*hidden/kernel"):
+
+@pytest.mark.parametrize("build", [Compiled, with_a_layer_in_a_lambda])
+def test_weights_that_would_be_neither_trained_nor_saved_are_refused(build):
+    with pytest.raises(UserError, match=r"hidden/kernel.*'mine'"):
         model_with(build)
 
 

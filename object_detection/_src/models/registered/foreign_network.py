@@ -14,7 +14,7 @@ import tensorflow as tf
 from object_detection._src.base.errors import UserError
 from object_detection._src.models.registered.keras_state import KerasState
 from object_detection._src.models.registered.registry import BuildNetwork
-from slim.mode import Mode
+from slim.mode import INFERENCE, Mode
 
 
 class ForeignNetwork:
@@ -32,8 +32,7 @@ class ForeignNetwork:
             self._network = build()
             _check_network(name, self._network, blank_image)
             self._keywords = _keywords_of(self._network)
-            with tf.GradientTape() as tape:  # It notes the variables that the network reads.
-                self.example = self._call(blank_image, Mode(training=False))
+            self.example = self._call(blank_image, INFERENCE)
         parts = _parts_of(self._network)
         layers = list(filter(_is_keras, parts))
         weights = list({id(each): each for layer in layers for each in layer.weights}.values())
@@ -45,8 +44,6 @@ class ForeignNetwork:
                 "existed before the call, so every model would share them. Create or load the "
                 "network inside the function."
             )
-        found = [*plain, *(weight.value for weight in weights)]
-        _check_all_found(name, used=tape.watched_variables(), found=found)
         # A `TFSMLayer`'s weights only wrap the plain variables that its SavedModel computes with.
         # If the layer is frozen, the SavedModel's files provide them again in each process.
         frozen_ids = {id(weight.value) for weight in weights if not weight.trainable}
@@ -56,6 +53,7 @@ class ForeignNetwork:
             replaceable = [weight for weight in weights if id(weight.value) not in plain_ids]
             self._keras = KerasState(name, layers, replaceable)
             self.variables = self._keras.copies + self.variables
+        self._check_reads_only([*self.variables, *plain], blank_image)
 
     def __call__(self, images: tf.Tensor, mode: Mode) -> list[tf.Tensor]:
         """Returns the flattened outputs, and in training updates batch norm's statistics."""
@@ -63,6 +61,24 @@ class ForeignNetwork:
             return self._call(images, mode)
         with self._keras.in_place(mode, functools.partial(self._seed, mode)):
             return self._call(images, mode)
+
+    def _check_reads_only(self, known: Iterable[tf.Variable], image: tf.Tensor) -> None:
+        """Raises `UserError` if a call reads a trainable variable that is not among `known`.
+
+        That is a variable that no attribute holds, or a Keras weight in a `tf.function`, whose
+        trace goes on reading the original and not the copy.
+        """
+        with tf.GradientTape() as tape:
+            self(image, INFERENCE)
+        known_ids = set(map(id, known))
+        for variable in tape.watched_variables():
+            if id(variable) not in known_ids:
+                raise UserError(
+                    f"The variable {variable.name} of the backbone {self._name!r} can be neither "
+                    "trained nor saved. Keep each layer and variable in an attribute of a Keras "
+                    "layer or a tf.Module, and not in a Lambda or a plain object. Remove any "
+                    "@tf.function around Keras layers: training compiles the network anyway."
+                )
 
     def _call(self, images: tf.Tensor, mode: Mode) -> list[Any]:
         arguments = {}
@@ -136,18 +152,6 @@ def _check_network(name: str, network: Any, image: tf.Tensor) -> None:
                 f"The backbone {name!r} takes images of shape {tuple(declared.shape[1:])}, but the "
                 f"model's are {tuple(image.shape[1:])}. Build it on "
                 f"keras.Input((None, None, {image.shape[3]})), or set the image size to match."
-            )
-
-
-def _check_all_found(name: str, *, used: Iterable[Any], found: Iterable[Any]) -> None:
-    """Raises `UserError` if the network reads a variable that is not among those `found`."""
-    found_ids = set(map(id, found))
-    for variable in used:
-        if id(variable) not in found_ids:
-            raise UserError(
-                f"The backbone {name!r} uses the variable {variable.name}, but does not hold it, "
-                "so it would be neither trained nor saved. Keep each layer and variable in an "
-                "attribute of a Keras layer or a tf.Module, and not in a Lambda or a plain object."
             )
 
 

@@ -7,7 +7,6 @@ seed, which makes resuming exact.
 import contextlib
 import itertools
 import sys
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -16,7 +15,6 @@ import tensorflow as tf
 from slim.mode import Mode
 
 _SEED_SHAPE = (2,)
-_INLINING_LOCK = threading.RLock()  # TensorFlow has one such setting for all threads.
 
 
 class KerasState:
@@ -47,7 +45,7 @@ class KerasState:
         """
         values = [tf.convert_to_tensor(copy) for copy in self.copies]
         state = list(zip(self._weights, values, strict=True))
-        with _inlining_functions(), _seeding_scope(state, seed_of) as scope:
+        with _seeding_scope(state, seed_of) as scope:
             before = [scope.get_current_value(weight) for weight in self._weights]
             yield
         if not mode.training:
@@ -78,7 +76,7 @@ def _seeding_scope(state: Sequence[Any], seed_of: Callable[[int], tf.Tensor]) ->
     base: Any = sys.modules["keras"].StatelessScope
     numbers = itertools.count()
 
-    class SeedingScope(base):  # type: ignore[misc]
+    class SeedingScope(base):
         def get_current_value(self, variable: Any) -> Any:
             value = super().get_current_value(variable)
             is_seed = tuple(variable.shape) == _SEED_SHAPE and "int" in variable.dtype
@@ -88,18 +86,6 @@ def _seeding_scope(state: Sequence[Any], seed_of: Callable[[int], tf.Tensor]) ->
             return value
 
     return SeedingScope(state)
-
-
-@contextlib.contextmanager
-def _inlining_functions() -> Iterator[None]:
-    """Makes a `tf.function` run its Python body, because its traces hold the original weights."""
-    with _INLINING_LOCK:
-        was_inlining = tf.config.functions_run_eagerly()
-        tf.config.run_functions_eagerly(True)
-        try:
-            yield
-        finally:
-            tf.config.run_functions_eagerly(was_inlining)
 
 
 def _momenta(layers: Iterable[Any]) -> dict[int, float]:
