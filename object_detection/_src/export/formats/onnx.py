@@ -16,6 +16,7 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from object_detection._src.artifacts.card import KEY, ModelCard
+from object_detection._src.base.errors import UserError
 from object_detection._src.base.runtime import optional_module
 from object_detection._src.export.formats import Calibration, ExportOptions
 from object_detection._src.export.freezing import Frozen, freeze
@@ -160,6 +161,7 @@ def _to_onnx(frozen: Frozen, input_names: Sequence[str]) -> Any:
     tf2onnx = optional_module("tf2onnx", "onnx")
     inputs = [f"{spec.name}:0" for spec in frozen.inputs]
     outputs = [f"{name}:0" for name in frozen.outputs]
+    _allow_inlining(frozen.graph_def)
     with tf.Graph().as_default():
         simplified = tf2onnx.tf_loader.tf_optimize(inputs, outputs, frozen.graph_def)
     with tf.Graph().as_default() as graph:
@@ -167,7 +169,7 @@ def _to_onnx(frozen: Frozen, input_names: Sequence[str]) -> Any:
         converted = tf2onnx.tfonnx.process_tf_graph(
             graph,
             opset=_OPSET,
-            custom_op_handlers={"CropAndResize": (_as_grid_sample, [])},
+            custom_op_handlers={"CropAndResize": (_as_grid_sample, []), "Erfc": (_as_erf, [])},
             input_names=inputs,
             output_names=outputs,
             tensors_to_rename=dict(
@@ -177,7 +179,41 @@ def _to_onnx(frozen: Frozen, input_names: Sequence[str]) -> Any:
     passes = tf2onnx.optimizer._get_optimizers()
     if simplified.ByteSize() > _LARGE_GRAPH_BYTES:
         passes = {name: functools.partial(_after_collecting, make) for name, make in passes.items()}
-    return tf2onnx.optimizer.optimize_graph(converted, optimizers=passes).make_model("detector")
+    model = tf2onnx.optimizer.optimize_graph(converted, optimizers=passes).make_model("detector")
+    _check_converted(model)
+    return model
+
+
+def _allow_inlining(graph_def: Any) -> None:
+    """Unmarks a graph's XLA functions, in place, because tf2onnx converts only inlined functions.
+
+    Keras wraps each grouped convolution, as in ConvNeXt, in such a function.
+    """
+    functions = graph_def.library.function
+    bodies = [function.node_def for function in functions]
+    for holder in itertools.chain(graph_def.node, functions, *bodies):
+        if "_XlaMustCompile" in holder.attr:
+            del holder.attr["_XlaMustCompile"]
+            holder.attr.pop("_noinline", None)
+
+
+def _check_converted(model: Any) -> None:
+    """Raises `UserError` if tf2onnx left an op unconverted, as it may for a user's backbone."""
+    definitions = optional_module("onnx.defs", "onnx")
+    for node in model.graph.node:
+        if not definitions.has(node.op_type, node.domain):
+            raise UserError(
+                f"The model's op {node.name} is a {node.op_type}, which ONNX lacks. "
+                "Replace the layer that uses it, or export a SavedModel."
+            )
+
+
+def _as_erf(graph: Any, node: Any, name: str, arguments: Any) -> None:
+    """Converts an Erfc node, as in TensorFlow's GELU, to 1 - Erf. This is a tf2onnx op handler."""
+    error_function = graph.make_node("Erf", node.input[:])
+    one = graph.make_const(f"{name}/one", np.ones((), np.float32))
+    node.type = "Sub"
+    graph.replace_inputs(node, [one.output[0], error_function.output[0]])
 
 
 def _as_grid_sample(graph: Any, node: Any, name: str, arguments: Any) -> None:
