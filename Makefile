@@ -7,7 +7,7 @@ PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -Iprotos protos/object_de
 # mkdocstrings formats signatures with ruff.
 DOCS_PACKAGES := "mkdocs==1.*" "mkdocs-material==9.*" "mkdocstrings==1.*" "mkdocstrings-python==2.*" "ruff==0.*"
 
-.PHONY: demo test test-slow test-windows runtimes compat dist lint docs protos check-protos configs
+.PHONY: demo test test-end-to-end test-slow test-windows runtimes compat dist lint docs protos check-protos configs
 .PHONY: bench bench-gpu bench-quantization bench-prepare bench-masks bench-start accuracy verify-weights
 .PHONY: bench-inspect bench-label-errors bench-convert
 
@@ -16,6 +16,9 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed
 	$(BIN)/pytest -n 2 --dist worksteal
+
+test-end-to-end: $(VENV)/.installed
+	$(BIN)/pytest -n 2 --dist loadgroup -m end_to_end
 
 test-slow: $(VENV)/.installed
 	$(BIN)/pytest -m slow -s

@@ -1,3 +1,4 @@
+import gc
 import os
 import random
 import re
@@ -16,11 +17,21 @@ from object_detection._src.base.runtime import start_tensorflow
 if "PYTEST_XDIST_WORKER" in os.environ:  # The workers already fill the cores.
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 huggingface_hub.utils.logging.set_verbosity_warning()
-start_tensorflow()  # As the commands do, and before any test module imports it.
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.support")
+# Tracing a graph makes millions of objects that stay alive, and each collection would visit them.
+gc.set_threshold(50_000, 20, 20)
+
+WITHOUT_TENSORFLOW = {"data"}
+
+
+def pytest_collectstart(collector):
+    """Starts TensorFlow as the commands do, before the first test module that may import it."""
+    is_module = isinstance(collector, pytest.Module)
+    if is_module and collector.path.parent.name not in WITHOUT_TENSORFLOW:
+        start_tensorflow()
 
 
 @pytest.fixture(scope="session")

@@ -11,12 +11,15 @@ import shlex
 import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 
 import object_detection
 from object_detection._src.cli import verbs
+from object_detection._src.models.registered import registry
+from tests.support import datasets
 from tools.released import commands, commit
 
 PAGES = [commit.ROOT / "README.md", *sorted(commit.ROOT.glob("docs/**/*.md"))]
@@ -84,11 +87,27 @@ def test_every_upstream_module_in_the_reference_imports(manual):
 
 
 def test_the_python_programs_run(manual, demo, demo_file, tmp_path, monkeypatch):
-    """The demo's model stands in for each detector, and one of its classes for a raccoon."""
+    """The demo's model stands in for each detector, and one of its classes for a raccoon.
+
+    `fit` only checks its keywords here. Other tests train with what these programs give it.
+    """
     av = pytest.importorskip("av")
     monkeypatch.chdir(tmp_path)
     image = Image.open(next(demo.glob("pictures/*.png"))).convert("RGB")
-    image.save("photo.jpg")
+    for name in ("photo.jpg", "a.jpg", "b.jpg"):
+        image.save(name)
+    datasets.shapes_as_csv(tmp_path / "photos", 5)
+    signature = inspect.signature(object_detection.fit)
+
+    def fit(*arguments, **keywords):
+        signature.bind(*arguments, **keywords)
+        return SimpleNamespace(predict=object_detection.load("model.onnx").predict, export=export)
+
+    def export(*arguments):
+        inspect.signature(object_detection.Detector.export).bind(None, *arguments)
+
+    monkeypatch.setattr(object_detection, "fit", fit)
+    monkeypatch.setattr(registry, "_REGISTERED", {})
     with av.open("clip.mp4", "w") as file:
         stream = file.add_stream("mpeg4", rate=10, width=image.width, height=image.height)
         file.mux([*stream.encode(av.VideoFrame.from_image(image)), *stream.encode()])

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 
 import object_detection
+from object_detection._src.base import paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.options import picked
@@ -137,6 +138,8 @@ def _start_runtime_of(model: str) -> None:
 
 def _predict(given: Arguments) -> None:
     """detect objects in images or videos, and write drawings and COCO results"""
+    for path in given.inputs:  # A mistyped path then fails before a model is downloaded or loaded.
+        paths.expand(path)
     _start_runtime_of(given.model)
     detector = object_detection.load(given.model, classes=given.classes, tile=given.tile)
     if given.labels:
