@@ -65,7 +65,7 @@ bench-masks: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.masks $(ARGS)
 
 bench-inspect: $(VENV)/.installed
-	$(BIN)/python -m benchmarks.inspection $(ARGS)
+	$(BIN)/python -m benchmarks.inspection $(or $(ARGS),$(OBJECT_DETECTION_SHARED)/datasets/aquarium)
 
 bench-label-errors: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.label_errors $(ARGS)
