@@ -12,7 +12,7 @@ from object_detection._src.api.detector import Detector, card_of, predicted_name
 from object_detection._src.artifacts.training_images import image_key
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.progress import Counter
-from object_detection._src.base.wording import flag
+from object_detection._src.base.wording import first_few, flag
 from object_detection._src.data.images.codec import BadImageError, decode_upright
 from object_detection._src.data.ingest.labelled_data import LabelledData
 from object_detection._src.data.ingest.pictures import read_image_bytes
@@ -110,10 +110,7 @@ def _data_names(detector: Detector, data: LabelledData, reading: ReadingOptions)
 
 
 def _listed(names: Sequence[str]) -> str:
-    shown = [repr(name) for name in names[:_MAX_NAMES_SHOWN]]
-    if len(names) > _MAX_NAMES_SHOWN:
-        shown.append(f"and {len(names) - _MAX_NAMES_SHOWN} more")
-    return ", ".join(shown)
+    return first_few([repr(name) for name in names], _MAX_NAMES_SHOWN)
 
 
 class _Reviewer:

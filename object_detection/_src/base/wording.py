@@ -1,11 +1,11 @@
-"""Formats parts of user-facing messages: counts, options and quoted shell arguments."""
+"""Formats parts of user-facing messages: counts, lists, options and quoted shell arguments."""
 
 import contextlib
 import contextvars
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 # Text that neither cmd.exe nor PowerShell splits or acts on.
 _PLAIN_ON_WINDOWS = re.compile(r"[\w.:/\\=+-]+")
@@ -75,6 +75,14 @@ def counted(number: int, noun: str) -> str:
     else:
         ending = "s"
     return f"{number:,} {noun}{ending}"
+
+
+def first_few(items: Sequence[str], limit: int) -> str:
+    """Lists up to `limit` items, and counts the rest, as in "cat, dog and 3 more"."""
+    text = ", ".join(items[:limit])
+    if len(items) > limit:
+        text += f" and {len(items) - limit:,} more"
+    return text
 
 
 def shell_argument(text: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
-from object_detection._src.base.wording import counted, flag
+from object_detection._src.base.wording import counted, first_few, flag
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.config.model_block import task_of
 from object_detection._src.data.ingest.samples import CheckedSample
@@ -251,7 +251,4 @@ def _ids_of(given: str | Sequence[str], names: Mapping[int, str]) -> frozenset[i
 
 def _listed(ids: Sequence[int], data_set: SplitData) -> str:
     """Returns the quoted names of the first few classes in `ids`, for a message."""
-    text = ", ".join(repr(data_set.names[id_]) for id_ in ids[:_MAX_NAMES_LISTED])
-    if len(ids) > _MAX_NAMES_LISTED:
-        text += f" and {len(ids) - _MAX_NAMES_LISTED:,} more"
-    return text
+    return first_few([repr(data_set.names[id_]) for id_ in ids], _MAX_NAMES_LISTED)

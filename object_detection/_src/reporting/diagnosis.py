@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from object_detection._src.base.wording import counted
+from object_detection._src.base.wording import counted, first_few
 
 _LOW_MAP = 0.5  # An mAP at IoU 0.5 below this is low.
 # A run that has trained on fewer images than this is short.
@@ -87,7 +87,8 @@ def diagnose(symptoms: Symptoms) -> list[str]:
     if symptoms.suspects:
         advice.append(
             "Likely label errors: the model confidently detects an object that is unlabelled, or "
-            f"labelled as another class, in {_listed(symptoms.suspects)}. {find_errors}"
+            f"labelled as another class, in {first_few(symptoms.suspects, _MAX_LISTED)}. "
+            f"{find_errors}"
         )
     if advice:
         return advice
@@ -168,7 +169,7 @@ def _advice_on_classes(symptoms: Symptoms) -> Iterator[str]:
         if count < _FEW_BOXES and (count or name in precisions)
     }
     if rare:
-        rare_classes = _listed([f"{name} ({count})" for name, count in rare.items()])
+        rare_classes = first_few([f"{name} ({count})" for name, count in rare.items()], _MAX_LISTED)
         remedy = "Annotate more examples."
         if any(count >= _FEW_BOXES for count in symptoms.training_boxes.values()):
             remedy = (
@@ -186,7 +187,7 @@ def _advice_on_classes(symptoms: Symptoms) -> Iterator[str]:
     ]
     weak.sort(key=precisions.__getitem__)
     if weak and median_ap > 5 * _MAP_NOISE:
-        weak_classes = _listed([f"{name} ({precisions[name]:.2f})" for name in weak])
+        weak_classes = first_few([f"{name} ({precisions[name]:.2f})" for name in weak], _MAX_LISTED)
         yield (
             f"Weak classes, far below the median AP of {median_ap:.2f}: {weak_classes}. Check in "
             "the confusion matrix whether they are missed or misclassified, and add examples of "
@@ -214,14 +215,6 @@ def _advice_on_confusion(symptoms: Symptoms) -> Iterator[str]:
                 "`train --rename_classes OLD=NEW`."
             )
             return
-
-
-def _listed(items: Sequence[str]) -> str:
-    """Joins the first few items with commas, and counts those that are left out."""
-    text = ", ".join(items[:_MAX_LISTED])
-    if len(items) > _MAX_LISTED:
-        text += f" and {len(items) - _MAX_LISTED:,} more"
-    return text
 
 
 def _fraction_below(values: Sequence[float], limit: float) -> float:

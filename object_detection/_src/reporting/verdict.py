@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from object_detection._src.base.wording import counted
+from object_detection._src.base.wording import counted, first_few
 from object_detection._src.evaluation.analysis import OPERATING_POINT
 
 _LIMITED_RECALL = "DetectionBoxes_Recall/AR@100"
@@ -69,13 +69,8 @@ def describe_evaluation(
     elif is_low:
         lines += _class_lines(values, boxes_by_class, limit=_CLASSES_SHOWN)
     elif absent:
-        more = ""
-        if len(absent) > _CLASSES_SHOWN:
-            more = f" and {len(absent) - _CLASSES_SHOWN:,} more"
-        lines.append(
-            "Classes left out of mAP, with no ground-truth boxes: "
-            f"{', '.join(absent[:_CLASSES_SHOWN])}{more}"
-        )
+        listed = first_few(absent, _CLASSES_SHOWN)
+        lines.append(f"Classes left out of mAP, with no ground-truth boxes: {listed}")
     if is_low:
         lines.append(
             "The mAP is very low. That is normal early in a run, and for thousands of steps "

@@ -12,7 +12,7 @@ from object_detection._src.base import files, paths
 from object_detection._src.base.errors import RunError, UserError
 from object_detection._src.base.outputs import drafts, ownership
 from object_detection._src.base.outputs.ownership import MARKER, Claims, path_of
-from object_detection._src.base.wording import flag
+from object_detection._src.base.wording import first_few, flag
 
 # Readers take these files as the sign of a complete output, so they are moved into place last.
 _PUBLISHED_LAST = ("saved_model.pb", ".index", "predictions.json")
@@ -157,9 +157,7 @@ def _refuse(in_the_way: Sequence[str], reason: str) -> None:
     """Raises a `UserError` that lists the paths that must not be overwritten, if there are any."""
     if not in_the_way:
         return
-    listed = ", ".join(in_the_way[:_MAX_PATHS_SHOWN])
-    if len(in_the_way) > _MAX_PATHS_SHOWN:
-        listed += f" and {len(in_the_way) - _MAX_PATHS_SHOWN:,} more"
+    listed = first_few(in_the_way, _MAX_PATHS_SHOWN)
     raise UserError(f"{listed} would be replaced, so nothing was written. {reason}")
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from object_detection._src.base.wording import counted
+from object_detection._src.base.wording import counted, first_few
 from object_detection._src.data.images.codec import ImageInfo
 from object_detection._src.data.records.examples import Example
 from object_detection._src.structures.tiles import most_in_a_tile
@@ -64,17 +64,12 @@ class Summary:
             text += f", {counted(self.num_ignored, 'ignored region')}"
         if not self.box_sides:
             return text
-        counts = [
-            f"{names.get(id_, id_)} {n:,}"
-            for id_, n in self.boxes_by_class.most_common(_CLASSES_SHOWN)
-        ]
-        more = len(self.boxes_by_class) - _CLASSES_SHOWN
-        if more > 0:
-            counts.append(f"and {more:,} more classes")
+        counts = [f"{names.get(id_, id_)} {n:,}" for id_, n in self.boxes_by_class.most_common()]
         sides = sorted(self.box_sides)
         cumulative_counts = np.cumsum([self.box_sides[side] for side in sides])
         median_index = np.searchsorted(cumulative_counts, self.box_sides.total() / 2)
         return (
-            f"{text}\n  Boxes per class: {', '.join(counts)}\n  Box sides: {sides[0]}% to "
-            f"{sides[-1]}% of the image side, median {sides[median_index]}%"
+            f"{text}\n  Boxes per class: {first_few(counts, _CLASSES_SHOWN)}\n"
+            f"  Box sides: {sides[0]}% to {sides[-1]}% of the image side, "
+            f"median {sides[median_index]}%"
         )

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.base.wording import flag
+from object_detection._src.base.wording import first_few, flag
 from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.data.ingest.similar_names import comparison_key
 
@@ -64,10 +64,8 @@ class KnownClasses:
         text = ""
         if nearest:
             text = f"Did you mean {' or '.join(repr(by_folded[name]) for name in nearest)}? "
-        text += f"Its classes are {', '.join(map(repr, list(self.names)[:_MAX_NAMES_LISTED]))}"
-        if len(self.names) > _MAX_NAMES_LISTED:
-            text += f" and {len(self.names) - _MAX_NAMES_LISTED:,} more"
-        return f"{text}."
+        listed = first_few([repr(name) for name in self.names], _MAX_NAMES_LISTED)
+        return f"{text}Its classes are {listed}."
 
 
 def without(options: ReadingOptions) -> ReadingOptions:

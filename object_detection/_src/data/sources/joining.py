@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from object_detection._src.base.findings import Findings
-from object_detection._src.base.wording import counted
+from object_detection._src.base.wording import counted, first_few
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.data.interpretation.merging import COPY, DIFFERENT_LABELS, EDGE_TOLERANCE
 from object_detection._src.data.sources.source_data import SourceData
@@ -67,9 +67,7 @@ def _description(
     lacking = sorted(all_classes - own)
     if labels_all or not lacking:
         return text
-    listed = ", ".join(lacking[:_MAX_NAMES_LISTED])
-    if len(lacking) > _MAX_NAMES_LISTED:
-        listed += f" and {len(lacking) - _MAX_NAMES_LISTED:,} more"
+    listed = first_few(lacking, _MAX_NAMES_LISTED)
     return f"{text}, not labelled for {listed}, which count as neither object nor background there"
 
 
