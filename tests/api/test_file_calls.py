@@ -9,6 +9,7 @@ import pytest
 from pycocotools.coco import COCO
 
 import object_detection
+from object_detection._src.artifacts.run_outputs import write_output
 from tests.support.color_detector import scoring, write_color_detector
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -93,3 +94,16 @@ def test_the_manuals_example_runs(page, call, written, detector, monkeypatch):
     (program,) = [text for text in programs if call in text]
     exec(program, {"object_detection": object_detection})
     assert Path(written).exists()
+
+
+def test_evaluate_replaces_its_own_report_but_not_a_training_runs(detector):
+    data = detector.label("photos", "set").folder
+    for _ in range(2):
+        detector.evaluate(data, out="scores")
+    write_output("run/report.html", b"The run's curves")
+    Path("run/metrics.jsonl").touch()
+    with pytest.raises(object_detection.UserError, match=r"report\.html.*overwrite=True"):
+        detector.evaluate(data, out="run")
+    assert Path("run/report.html").read_bytes() == b"The run's curves"
+    detector.evaluate(data, out="run", overwrite=True)
+    assert Path("run/report.html").read_bytes().startswith(b"<!doctype html>")

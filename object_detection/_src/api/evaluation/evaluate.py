@@ -10,8 +10,9 @@ from collections.abc import Iterator
 
 from object_detection._src.api.evaluation.records import EvaluationRecords, open_records
 from object_detection._src.artifacts.card import ModelCard
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.assembly.scoring import resolve_scoring
-from object_detection._src.base import files
+from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.outputs.staging import staged
 from object_detection._src.base.wording import counted, flag
@@ -69,6 +70,8 @@ def evaluate(
     with contextlib.ExitStack() as stack:
         draft = None
         if out:
+            if not overwrite:
+                _refuse_runs_report(RunFolder(out))
             draft = stack.enter_context(
                 staged(out, expected=[_REPORT, _METRICS], overwrite=overwrite)
             )
@@ -106,6 +109,19 @@ def evaluate(
     if out:
         logger.info("Wrote %s", files.join(out, _REPORT))
     return values
+
+
+def _refuse_runs_report(run: RunFolder) -> None:
+    """Raises `UserError` if the output folder holds a training run with its report.
+
+    The folder's marker lists that report as replaceable, but only training can write it again.
+    """
+    paths.refuse_unusable(run.path)
+    if files.exists(run.metrics) and files.exists(run.report):
+        raise UserError(
+            f"{run.report} is the report of a training run, and would be replaced. Choose another "
+            f"{flag('out')}, or add {flag('overwrite', True)}."
+        )
 
 
 def _evaluation_pipeline(card: ModelCard, model_path: str, tile: int) -> Pipeline:
