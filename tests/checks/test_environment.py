@@ -106,4 +106,4 @@ def test_a_containers_quota_limits_the_threads(limits, cores, tmp_path, monkeypa
         (tmp_path / name).write_text(text)
     monkeypatch.setattr(machine, "_CGROUP", tmp_path)
     monkeypatch.setattr(machine, "visible_cores", lambda: 64)
-    assert int(runtime._settings().get("TF_NUM_INTRAOP_THREADS", 64)) == cores
+    assert int(runtime._first_op_settings().get("TF_NUM_INTRAOP_THREADS", 64)) == cores

@@ -255,7 +255,7 @@ def test_windows_has_onednn_unless_it_is_turned_off(monkeypatch, has_avx512):
     monkeypatch.setattr(runtime.machine, "has_avx512", lambda: has_avx512)
     monkeypatch.delenv("TF_ENABLE_ONEDNN_OPTS", raising=False)
     assert runtime.uses_onednn()  # As when the user has imported TensorFlow first.
-    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", runtime._settings()["TF_ENABLE_ONEDNN_OPTS"])
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", runtime._import_settings()["TF_ENABLE_ONEDNN_OPTS"])
     assert runtime.uses_onednn() == has_avx512
 
 
@@ -265,7 +265,7 @@ def test_windows_has_onednn_unless_it_is_turned_off(monkeypatch, has_avx512):
 def test_onednn_is_off_where_it_may_not_use_avx512(monkeypatch, limit, setting):
     monkeypatch.setattr(runtime.machine, "has_avx512", lambda: True)
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", limit)
-    assert runtime._settings()["TF_ENABLE_ONEDNN_OPTS"] == setting
+    assert runtime._import_settings()["TF_ENABLE_ONEDNN_OPTS"] == setting
 
 
 def test_batches_come_as_bytes_in_few_shapes():

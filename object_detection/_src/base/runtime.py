@@ -46,9 +46,10 @@ def optional_module(name: str, extra: str) -> Any:
 
 
 def start_tensorflow(*, own_process: bool = True) -> None:
-    """Imports TensorFlow, configured for speed and for quiet logs, unless it is already imported.
+    """Imports TensorFlow, configured for speed and for quiet logs.
 
-    Environment variables that the user has set are not overridden.
+    Environment variables that the user has set are not overridden. If a user's program has imported
+    TensorFlow itself, the settings for memory and threads still apply, unless it has run an op.
 
     Args:
         own_process: True if the process is one of this package's command-line programs. To start
@@ -59,6 +60,9 @@ def start_tensorflow(*, own_process: bool = True) -> None:
         UserError: If TensorFlow is not installed.
     """
     if "tensorflow" in sys.modules:
+        if not own_process:
+            with console():
+                guest.set_during_calls(_not_set(_first_op_settings()))
         return
     if importlib.util.find_spec("tensorflow") is None:
         raise UserError(
@@ -66,7 +70,7 @@ def start_tensorflow(*, own_process: bool = True) -> None:
             "can be run. For the rest, run `pip install .` in the folder that you installed from."
         )
     logger.info("Loading TensorFlow")
-    settings = {name: value for name, value in _settings().items() if name not in os.environ}
+    settings = _not_set(_import_settings() | _first_op_settings())
     with contextlib.ExitStack() as stack:
         if own_process:
             os.environ.update(settings)
@@ -94,15 +98,28 @@ def has_fast_bfloat16() -> bool:
     return machine.has_bfloat16() and uses_onednn() and is_allowed
 
 
-def _settings() -> dict[str, str]:
-    """Returns the default environment variables for TensorFlow on this machine."""
+def _not_set(variables: dict[str, str]) -> dict[str, str]:
+    """Returns those of `variables` that are not in the environment."""
+    return {name: value for name, value in variables.items() if name not in os.environ}
+
+
+def _first_op_settings() -> dict[str, str]:
+    """Returns defaults for the environment variables that TensorFlow reads at its first op."""
     settings = {
-        "TF_CPP_MIN_LOG_LEVEL": "3",
         "TF_FORCE_GPU_ALLOW_GROWTH": "true",
         # Reuse freed tensor memory. Allocating it from the system again costs a quarter of a step.
         "TF_CPU_ALLOCATOR_USE_BFC": "true",
         "TF_CPU_BFC_MEM_LIMIT_IN_MB": str(psutil.virtual_memory().total // 2**20),
     }
+    cores = machine.cores()
+    if cores < machine.visible_cores():
+        settings["TF_NUM_INTRAOP_THREADS"] = str(cores)
+    return settings
+
+
+def _import_settings() -> dict[str, str]:
+    """Returns defaults for the environment variables that TensorFlow reads when it is imported."""
+    settings = {"TF_CPP_MIN_LOG_LEVEL": "3"}
     # Without AVX-512, oneDNN runs some convolutions on a reference kernel, a hundred times slower.
     if machine.has_avx512():
         limit = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper()
@@ -113,9 +130,6 @@ def _settings() -> dict[str, str]:
             settings["TF_ENABLE_ONEDNN_OPTS"] = "1"
     elif sys.platform == "win32":  # On Windows, TensorFlow turns oneDNN on for any processor.
         settings["TF_ENABLE_ONEDNN_OPTS"] = "0"
-    cores = machine.cores()
-    if cores < machine.visible_cores():
-        settings["TF_NUM_INTRAOP_THREADS"] = str(cores)
     return settings
 
 
