@@ -16,7 +16,7 @@ from tests.support import records
 HOSTILE = '<img src=x onerror=alert(1)>"</td>$_{'
 
 
-def test_names_stay_text_and_a_low_map_is_explained(project, page):
+def test_names_stay_text_and_a_low_map_is_explained(project, page, fake_step):
     project.labels.write_text(
         records.LABEL_MAP.replace('"cat"', f"'cat' display_name: '{HOSTILE}'")
     )

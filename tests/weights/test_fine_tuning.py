@@ -32,7 +32,9 @@ def case(project, shared, write_case_checkpoint):
 
 
 @pytest.mark.parametrize("name", ["tf1_ssd_mobilenet_v1", "tf2_ssd_mobilenet_v2_fpnlite"])
-def test_starts_from_upstreams_checkpoint_with_another_class_count(name, project, case):
+def test_starts_from_upstreams_checkpoint_with_another_class_count(
+    name, project, case, fake_network
+):
     prefix = case(name)
     project.set(start_from(prefix, 'fine_tune_checkpoint_type: "detection"'))
     project.train().succeeds("backbone loaded, neck loaded, heads fresh", "Step 1/1")
@@ -102,7 +104,7 @@ def write_tf1_checkpoint(project, prefix, key_of, **more):
     )
 
 
-def test_a_folder_that_upstreams_tf1_trained_in_resumes(project):
+def test_a_folder_that_upstreams_tf1_trained_in_resumes(project, fake_evaluation):
     write_tf1_checkpoint(project, "run/model.ckpt-2", str, global_step=tf.constant(2, tf.int64))
     result = project.train().succeeds(
         "step 2 of this run", "no state for this optimizer", "Step 3/3"

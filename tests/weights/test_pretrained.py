@@ -143,7 +143,7 @@ def test_timms_weights_give_timms_features(depth, corner_sums):
     )
 
 
-def test_timms_variant_is_recorded_in_the_runs_config(project):
+def test_timms_variant_is_recorded_in_the_runs_config(project, fake_network):
     from_hub(50)
     project.config.write_text(models.config_for("faster_rcnn_resnet50_keras"))
     project.set('train_config { fine_tune_checkpoint: "hf://timm/resnet50.a1_in1k" num_steps: 1 }')
