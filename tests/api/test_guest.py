@@ -40,7 +40,7 @@ assert "tensorflow" not in sys.modules
 """)
 
 
-@pytest.mark.slow
+@pytest.mark.end_to_end
 def test_a_fresh_process_is_as_it_was_after_each_call(project):
     program = """
 import logging, os, sys

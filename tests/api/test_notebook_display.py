@@ -103,7 +103,7 @@ def test_a_list_of_results_stays_a_list():
     assert found._repr_html_() is None
 
 
-@pytest.mark.slow
+@pytest.mark.end_to_end
 def test_a_real_kernel_gets_one_bar_one_chart_and_no_noise(project):
     cells = [
         f"import object_detection\nd = object_detection.fit({str(project.config)!r}, 'run')",

@@ -36,6 +36,7 @@ def execute(sources, folder):
     nbclient.execute(notebook, cwd=str(folder), timeout=300)
 
 
+@pytest.mark.end_to_end
 def test_a_killed_notebook_resumes_to_the_same_weights_and_exports(tmp_path):
     cells = nbformat.read(NOTEBOOK, 4).cells
     *setup, fit, export = (cell.source for cell in cells if cell.cell_type == "code")

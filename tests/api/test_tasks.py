@@ -38,7 +38,9 @@ def test_the_tasks_are_pointed_to(figures, project):
 @pytest.mark.parametrize(
     ("task", "tag", "fields"),
     [
-        ("masks", "DetectionMasks_Precision/mAP", ["masks"]),
+        pytest.param(
+            "masks", "DetectionMasks_Precision/mAP", ["masks"], marks=pytest.mark.end_to_end
+        ),
         pytest.param(
             "keypoints",
             "Keypoints_Precision/mAP",

@@ -9,7 +9,7 @@ from object_detection._src.data.images.codec import decode_image
 from object_detection._src.evaluation.coco_evaluation import MAP_AT_50
 from object_detection._src.reporting.history import read_metrics
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.end_to_end, pytest.mark.xdist_group("trained demo")]
 
 
 @pytest.fixture(scope="module")

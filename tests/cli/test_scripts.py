@@ -44,6 +44,7 @@ def test_runs_as_a_module_and_by_path(name, project):
     python(path_of(name)).refuses("is required")
 
 
+@pytest.mark.end_to_end
 def test_a_run_by_path_is_quiet_and_names_each_phase(project):
     result = python(path_of("model_main"), *project.flags(), "--alsologtostderr").succeeds()
     # TensorFlow's native code writes these before it reads its log level.

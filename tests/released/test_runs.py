@@ -89,7 +89,13 @@ def test_a_checkpoint_restores_into_a_built_model(name, look_at):
 
 
 @pytest.mark.parametrize(
-    "name", [*STORED[1:3], pytest.param("1/faster_rcnn", marks=pytest.mark.slow), *FULL]
+    "name",
+    [
+        pytest.param("1/ssd", marks=pytest.mark.end_to_end),
+        pytest.param("1/center_net", marks=pytest.mark.end_to_end),
+        pytest.param("1/faster_rcnn", marks=pytest.mark.slow),
+        *FULL,
+    ],
 )
 def test_a_stopped_run_resumes_with_the_same_command(name, look_at, work_on, run):
     expected = look_at(name)
@@ -97,7 +103,9 @@ def test_a_stopped_run_resumes_with_the_same_command(name, look_at, work_on, run
     assert_resumes(run, expected, "run")
 
 
-@pytest.mark.parametrize("name", ["1/anchor_free", "2/tiled_masks", FULL[0]])
+@pytest.mark.parametrize(
+    "name", ["1/anchor_free", pytest.param("2/tiled_masks", marks=pytest.mark.end_to_end), FULL[0]]
+)
 def test_a_moved_run_evaluates_and_resumes(name, look_at, work_on, run):
     expected = look_at(name)
     work_on(name)

@@ -62,6 +62,7 @@ def test_the_installation_check_has_its_tf1_name():
     assert unittest.defaultTestLoader.loadTestsFromName(name).countTestCases() == 3
 
 
+@pytest.mark.end_to_end
 def test_copies_of_the_tf1_scripts_train_evaluate_and_export(project):
     project.set("graph_rewriter { quantization { delay: 0 } } eval_config { max_evals: 1 }")
     configs = config_util.get_configs_from_pipeline_file(project.config)

@@ -15,6 +15,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 HEADS = "WeightSharedConvolutionalBoxPredictor/WeightSharedConvolutional"
 
 
+@pytest.mark.end_to_end
 @pytest.mark.parametrize(
     ("name", "words"), [("inference", "DetectionBoxes"), ("few_shot", "Found 5 of 5")]
 )
@@ -56,7 +57,7 @@ def test_the_partial_restore_of_upstreams_checkpoint(shared, write_case_checkpoi
     assert type(model).__name__ == "SSDMetaArch"
 
 
-def test_a_copied_script_trains_in_its_own_scope_and_evaluates(project, capsys):
+def test_a_copied_script_trains_in_its_own_scope_and_evaluates(project, capsys, fake_evaluation):
     with tf.distribute.MirroredStrategy(["CPU:0"]).scope():
         model_lib_v2.train_loop(
             pipeline_config_path=project.config,

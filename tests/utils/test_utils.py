@@ -30,6 +30,7 @@ assert image.any() and not {"tensorflow", "matplotlib"} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", program], cwd=PACKAGE, check=True)
 
 
+@pytest.mark.end_to_end
 def test_the_installation_check_says_ok():
     script = PACKAGE / "builders" / "model_builder_tf2_test.py"
     result = subprocess.run([sys.executable, script], capture_output=True, text=True)
