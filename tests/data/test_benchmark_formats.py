@@ -11,7 +11,7 @@ from object_detection import UserError
 from object_detection._src.data.formats.choices import READABLE, WRITABLE
 from object_detection._src.data.formats.registry import FORMATS, WRITERS
 from object_detection._src.data.records.record_images import masks_of
-from tests.support.datasets import CAT, DOG, IMAGE, read, voc, write_tree
+from tests.support.datasets import CAT, DOG, IMAGE, read, voc, write_tree, yolo
 
 KITTI = "{} 0.00 0 -1.57 {:.2f} {:.2f} {:.2f} {:.2f} 2.85 2.63 12.34 0.47 1.49 69.44 -1.56\n"
 DONT_CARE = "DontCare -1 -1 -10 70 50 90 70 -1 -1 -1 -1000 -1000 -1000 -10\n"
@@ -195,3 +195,42 @@ def test_vocs_masks_are_used_only_if_they_match_the_objects(order, areas, read_f
     pairs = zip(sample.shapes, masks_of(sample), strict=True)
     assert [mask.area for shape, mask in pairs if shape.outline] == areas
     assert ("SegmentationObject" in result.warnings) == (not areas)
+
+
+def test_a_yolo_polygon_with_an_exponent_is_no_kitti_row(read_files):
+    row = "0 0.1 0.0 0.3 5e-05 0.5 0.0 0.5 0.25 0.5 0.5 0.3 0.5 0.1 0.5"
+    contents = {"a.jpg": IMAGE, "a.txt": row, "data.yaml": "names: [cat]\ntask: segment"}
+    assert read_files(contents).objects == {"a.jpg": [("cat", 10, 0, 50, 40)]}
+
+
+def test_keypoints_in_metadata_are_reported_as_dropped(read_files):
+    objects = {"bbox": [[10, 20, 40, 40]], "category": ["cat"], "keypoints": [[20, 30, 2]]}
+    line = json.dumps({"file_name": "a.jpg", "objects": objects})
+    assert "Keypoints" in read_files({"a.jpg": IMAGE, "metadata.jsonl": line}).warnings
+
+
+def test_unsupported_labels_of_a_labelled_image_are_counted_without_a_warning(read_files):
+    pascal = 'Image filename : "a.jpg"\nBounding box for object 1 "cat" : (10, 20) - (50, 60)'
+    result = read_files({"a.jpg": IMAGE, "a.xml": voc(CAT), "Annotation/a.txt": pascal})
+    assert result.warnings == ""
+    assert "PASCAL 1.0" in result.notes
+
+
+def test_a_class_that_a_converted_copy_omits_does_not_return_from_kitti(read_files):
+    contents = {f"images/{n}.jpg": IMAGE for n in range(12)} | {"classes.txt": "cat\ndog"}
+    contents |= {f"label_2/{n}.txt": KITTI.format("Tram", *CAT[1:]) for n in range(12)}
+    contents |= {f"labels/{n}.txt": yolo(CAT) for n in range(11)}
+    result = read_files(contents)
+    assert result.objects == {f"images/{n}.jpg": [CAT] for n in range(11)}
+    assert "images/11.jpg" in result.warnings
+
+
+@pytest.mark.parametrize("kind", ["kitti", "png_masks"])
+def test_labels_of_a_missing_image_do_not_move_to_another_splits_image(kind, read_files):
+    name, label = {
+        "kitti": ("label_2/{}.txt", KITTI.format(*CAT)),
+        "png_masks": ("masks/{}.png", numbered(CAT)),
+    }[kind]
+    contents = {"training/image_2/0.png": IMAGE, "testing/image_2/1.png": IMAGE}
+    contents |= {f"training/{name.format(n)}": label for n in range(2)}
+    assert list(read_files(contents, format=kind).objects) == ["training/image_2/0.png"]

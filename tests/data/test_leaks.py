@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from object_detection import UserError
+from object_detection import UserError, convert
 from object_detection._src.artifacts.training_images import TrainingImages
 from object_detection._src.data.splits import near_copies
 from object_detection._src.data.splits.choice import SeenImages, as_training_images, key_of
@@ -140,3 +140,11 @@ def test_copies_are_found_among_more_images_than_are_compared_in_pairs():
     queries = np.concatenate([copies[:100], originals[2900:]]).astype(np.uint8)
     found = near_copies.has_match(queries, originals[:2900].astype(np.uint8), near_copies.COPY)
     assert found.tolist() == [True] * 100 + [False] * 100
+
+
+def test_a_clip_that_is_converted_to_yolo_keeps_the_gap_around_its_drawn_frames(tmp_path):
+    images = {f"frame{n}.jpg": frame for n, frame in enumerate(panning(0, 100, 2))}
+    data = folder_of(tmp_path / "clip", images)
+    convert(data, "yolo", tmp_path / "out")
+    written = {path.name for path in (tmp_path / "out/images/train").iterdir()}
+    assert written == training_of(read(data))

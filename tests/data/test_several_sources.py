@@ -3,7 +3,7 @@ import io
 import pytest
 from PIL import Image
 
-from object_detection import UserError
+from object_detection import Dataset, UserError, convert
 from object_detection._src.api.resumed_data import check_resumed_data
 from object_detection._src.artifacts.prepared import read_manifest
 from object_detection._src.cli import verbs
@@ -21,6 +21,10 @@ def voc_folder(folder, objects, names=range(10), seed=""):
 
 def paths_of(samples):
     return sorted(sample.path for sample in samples)
+
+
+def names_of(samples):
+    return sorted(sample.name for sample in samples)
 
 
 def labelled_names(out):
@@ -167,3 +171,55 @@ def test_another_annotation_file_of_the_same_folder_does_not_resume_a_run(tmp_pa
     run_prepare(data / "1.json", "--out", out)
     with pytest.raises(UserError, match="other images"):
         check_resumed_data(str(data / "2.json"), out, {}, read_manifest(out))
+
+
+@pytest.mark.parametrize("label_file", ["", "labels.json"])
+def test_the_splits_of_one_data_set_are_labelled_for_the_same_classes(label_file, tmp_path):
+    for split, objects in {"train": [CAT, DOG], "valid": [CAT]}.items():
+        contents = {"a.jpg": picture(split), "labels.json": coco({"a.jpg": objects})}
+        write_tree(tmp_path / split, contents)
+    data = read([tmp_path / split / label_file for split in ("train", "valid")]).data_set
+    (evaluated,) = data.evaluation
+    assert evaluated.entry.path == str(tmp_path / "valid/a.jpg")
+    assert evaluated.labelled_classes is None
+
+
+def test_a_folder_that_merely_holds_the_sources_is_no_split(tmp_path):
+    sources = [voc_folder(tmp_path / "dev" / name, [CAT], range(5)) for name in "ab"]
+    assert len(read(sources).data_set.training) == 8
+
+
+@pytest.mark.parametrize("label_files", [{}, {"a.xml": voc(), "b.xml": voc()}])
+def test_a_source_of_backgrounds_is_background_for_every_class(label_files, cats, dogs, tmp_path):
+    images = {"a.jpg": picture("a"), "b.jpg": picture("b")}
+    empty = write_tree(tmp_path / "empty", images | label_files)
+    with pytest.raises(UserError, match="unlabelled_images"):
+        read([cats, empty])
+    options = {"unlabelled_images": "background", "classes": "cat,dog"}
+    samples = read([cats, dogs, empty], reading=options).data_set.samples
+    backgrounds = {each.path: each.labelled_classes for each in samples if not each.shapes}
+    assert backgrounds == {"empty/a.jpg": None, "empty/b.jpg": None}
+
+
+def test_backgrounds_are_a_data_set_only_for_joining(cats, tmp_path):
+    empty = write_tree(tmp_path / "empty", {"a.jpg": picture("a")})
+    assert len(Dataset([cats, Dataset(empty, unlabelled_images="background")])) == 11
+    with pytest.raises(UserError, match="empty"):
+        read(empty, for_training=False, reading={"unlabelled_images": "background"})
+
+
+@pytest.mark.parametrize("kind", ["coco", "yolo", "voc"])
+def test_converted_sources_train_on_the_same_images(kind, dogs, tmp_path):
+    cats = voc_folder(tmp_path / "cats", [CAT], ["train/a", "train/b", "val/c"])
+    before = read([cats, dogs]).data_set
+    after = read(convert([cats, dogs], kind, tmp_path / "out")).data_set
+    assert names_of(after.training) == names_of(before.training)
+    assert names_of(after.evaluation) == names_of(before.evaluation)
+
+
+def test_converting_keeps_a_copy_of_a_training_image_out_of_val(tmp_path):
+    cats = voc_folder(tmp_path / "cats", [CAT], ["train/a", "val/b"])
+    dogs = resized_copies_with_dogs(cats / "val", tmp_path / "dogs_train")
+    write_tree(cats, {"val/c.jpg": picture("c"), "val/c.xml": voc(CAT)})
+    convert([cats, dogs], "yolo", tmp_path / "out")
+    assert [path.name for path in (tmp_path / "out/images/val").iterdir()] == ["c.jpg"]

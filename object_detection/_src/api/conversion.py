@@ -33,7 +33,6 @@ from object_detection._src.data.formats.writing.label_set import (
 from object_detection._src.data.formats.writing.output import (
     UniqueStems,
     portable_image,
-    portable_stem,
     refuse_nonempty_folder,
     write_files,
 )
@@ -44,14 +43,11 @@ from object_detection._src.data.ingest.reading_options import LabelOptions, Read
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.data.records.record_images import upright_shapes
 from object_detection._src.data.sources.description import paths_in
-from object_detection._src.data.splits.drawn_split import draw_split
+from object_detection._src.data.splits.written_splits import SplitsBySample, splits_to_write
 
 logger = logging.getLogger(__name__)
 
-_PURPOSE = "converted"
 _FOLDER_ORDER = ("train", "test", "val")  # An image in several splits is stored in the first.
-
-SplitsBySample = dict[CheckedSample, frozenset[str]]
 
 
 @with_options(LabelOptions)
@@ -164,14 +160,10 @@ def _check_task(task: str | None, labelled: LabelledData) -> None:
 
 def _account_for_files(labelled: LabelledData, findings: Findings) -> None:
     """Reports how many images, objects and files are converted, and why the others are not."""
-    ledger = labelled.ledger
     for sample in labelled.samples:
-        ledger.settle_image(sample.entry, used=True, reason=_PURPOSE)
-        for part in sample.parts:
-            if not part.entry.is_background:
-                ledger.use_objects(part.entry, len(part.objects), _PURPOSE)
+        sample.use("converted")
     labelled.settle_unused_files()
-    for line in ledger.totals():
+    for line in labelled.ledger.totals():
         findings.note(line)
 
 
@@ -181,9 +173,7 @@ def _write(
     """Writes the images and their labels into `out`, all or nothing."""
     samples = labelled.samples
     findings = Findings()
-    splits = _own_splits(samples)
-    if writer.trains_by_split:
-        splits = _with_train_and_val(splits, findings)
+    splits = splits_to_write(samples, findings, needs_train_and_val=writer.trains_by_split)
     stems = _choose_stems(splits, in_split_folders=writer.trains_by_split)
     inputs = _input_files(samples, out)
     # No ownership marker: the files are the user's data from now on, and not our output.
@@ -212,39 +202,6 @@ def _write(
         counted(sum(len(sample.objects) for sample in samples), "object"),
         out,
     )
-
-
-def _own_splits(samples: Sequence[CheckedSample]) -> SplitsBySample:
-    """Returns the data's own splits, without a "trainval" that merely joins "train" and "val"."""
-    splits = {
-        sample: frozenset(names.name(portable_stem(split)) for split in sample.entry.splits)
-        for sample in samples
-    }
-    if all(("trainval" in own) == bool(own & {"train", "val"}) for own in splits.values()):
-        return {sample: own - {"trainval"} for sample, own in splits.items()}
-    return splits
-
-
-def _with_train_and_val(splits: SplitsBySample, findings: Findings) -> SplitsBySample:
-    """Returns `splits` with a "train" and a "val" split, chosen as `train` would choose them."""
-    splits = dict(splits)
-    present = frozenset().union(*splits.values())
-    if "train" not in present:
-        rest = [sample for sample, own in splits.items() if not own & {"val", "test"}]
-        splits |= {sample: splits[sample] | {"train"} for sample in rest}
-        if present:
-            findings.note(f"The data has no train split, so train gets {len(rest):,} other images")
-    if "val" in present:
-        return splits
-    if "test" in present:
-        findings.note("The data has no val split, so val is the test split")
-        return splits | {sample: own | {"val"} for sample, own in splits.items() if "test" in own}
-    _, held_out = draw_split([sample for sample, own in splits.items() if "train" in own])
-    if held_out:
-        findings.note(f"The data has no val split, so {len(held_out):,} images were drawn for it")
-    else:
-        findings.warn("The val split is empty, because the images are too few or too similar.")
-    return splits | {sample: splits[sample] - {"train"} | {"val"} for sample in held_out}
 
 
 def _choose_stems(splits: SplitsBySample, *, in_split_folders: bool) -> dict[CheckedSample, str]:

@@ -57,8 +57,9 @@ class Dataset:
         self._source: DataSource = source
         findings = Findings()
         with console(verbose=False):
+            # A data set of background images may be joined with another one later.
             self._labelled = read_labelled_data(
-                source, findings, {}, with_keypoints=True, earlier_classes=None
+                source, findings, {}, with_keypoints=True, earlier_classes=None, needs_objects=False
             )
             for sample in self._labelled.samples:
                 sample.use("data set")

@@ -51,6 +51,7 @@ def read(document: Document) -> AnnotationFile | None:
     box_format = folder.options.get("box_format")
     classes = _card_classes(folder, os.path.dirname(path))
     entries = []
+    has_keypoints = False
     for place, row in rows.items():
         entry = ImageEntry(image_name(row.get("file_name"), place), path)
         if not box_format:
@@ -62,8 +63,14 @@ def read(document: Document) -> AnnotationFile | None:
             entry.splits = {keyword(row["split"])}
         for item in _items(row.get("objects") or [], place):
             entry.shapes.append(_shape(item, box_format or "xyxy", classes, place))
+            has_keypoints |= bool(item.get("keypoints"))
         entries.append(entry)
     warnings = []
+    if has_keypoints:
+        warnings.append(
+            "Keypoints in metadata.jsonl are dropped. To keep them, load the folder with Hugging "
+            "Face's library, and use `Dataset.from_hugging_face`."
+        )
     has_numbers = any(shape.name.isdecimal() for entry in entries for shape in entry.shapes)
     if has_numbers and not (classes or folder.options.get("rename_classes")):
         warnings.append(

@@ -23,6 +23,7 @@ from object_detection._src.data.formats.text_rows import is_in_format, is_number
 
 _NUM_VALUES = 14  # After the class, without a score.
 _BOX = slice(3, 7)
+_AT_LEAST_THREE = re.compile(r"([1-9]\d|[3-9])(?!.*[eE]-)")  # Not a fraction such as 7e-05.
 # The first line of an image's camera calibration (calib/), or of its ground plane (planes/).
 _GEOMETRY_FILE = re.compile(r"P\d: |Width 4$")
 
@@ -51,7 +52,7 @@ def _is_row(line: str) -> bool:
     _, values = _split(line)
     if len(values) - _NUM_VALUES not in (0, 1) or not all(map(is_number, values)):
         return False
-    has_pixels = any(re.match(r"[1-9]\d|[3-9]", value) for value in values[_BOX])
+    has_pixels = any(_AT_LEAST_THREE.match(value) for value in values[_BOX])
     return has_pixels and bool(re.match(r"-1|[0-4]([.,]0*)?$", values[1]))  # The occlusion level.
 
 

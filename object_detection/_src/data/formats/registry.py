@@ -34,7 +34,7 @@ from object_detection._src.data.formats.voc import writer as voc_writer
 from object_detection._src.data.formats.writing.label_set import LabelWriter
 from object_detection._src.data.formats.yolo import reader as yolo
 from object_detection._src.data.formats.yolo import writer as yolo_writer
-from object_detection._src.data.formats.yolo.settings import is_yaml
+from object_detection._src.data.formats.yolo.settings import is_class_list, is_yaml
 from object_detection._src.data.formats.yolo.splits import follow_yaml, splits_from_yaml
 
 
@@ -65,8 +65,12 @@ class AnnotationFormat(NamedTuple):
     # Whether the labels give way to an image's labels in any other format. Few trainers read such
     # a format, so its files often remain beside a converted and corrected copy.
     is_secondary: bool = False
+    # Whether each split numbers its images anew, so that a name alone identifies no image.
+    reuses_names: bool = False
     # For labels that are images, finds those images. They are read only if no other labels exist.
     find_label_images: Callable[[Folder], list[str]] | None = None
+    # Whether a path names a file that lists the names of the format's class numbers.
+    is_class_list: Callable[[str, Folder], bool] | None = None
     index_file: Index | None = None
     writer: LabelWriter | None = None
 
@@ -91,7 +95,15 @@ FORMATS = (
     AnnotationFormat(
         "CSV", "csv", table.read, (".csv", ".tsv"), lists_objects=True, takes_box_format=True
     ),
-    AnnotationFormat("KITTI", "kitti", kitti.read, (".txt",), has_sidecars=True, is_secondary=True),
+    AnnotationFormat(
+        "KITTI",
+        "kitti",
+        kitti.read,
+        (".txt",),
+        has_sidecars=True,
+        is_secondary=True,
+        reuses_names=True,
+    ),
     AnnotationFormat("DOTA", "dota", dota.read, (".txt",), has_sidecars=True, is_secondary=True),
     AnnotationFormat(
         "YOLO",
@@ -101,6 +113,7 @@ FORMATS = (
         other_flags=("yolo_segment", "yolo_pose"),
         has_sidecars=True,
         omits_backgrounds=True,
+        is_class_list=is_class_list,
         index_file=Index(is_yaml, follow_yaml, splits_from_yaml),
         writer=yolo_writer.WRITER,
     ),
@@ -124,6 +137,7 @@ FORMATS = (
         png_masks.read,
         (".png",),
         has_sidecars=True,
+        reuses_names=True,
         find_label_images=png_masks.find_masks,
     ),
 )

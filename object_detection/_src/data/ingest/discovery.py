@@ -50,6 +50,7 @@ class Failure:
     message: str
     is_certain: bool  # Whether the file is known to be in a format that annotates many images.
     heading: str = "Annotations cannot be read."
+    other_format: str | None = None  # The file's format, if it is known but not supported.
 
 
 @dataclass
@@ -144,7 +145,9 @@ def _read_document(
             annotations = _parse_as(document, form)
         except OtherFormatError as error:
             heading = _unsupported_format_heading(error.name)
-            failure = Failure(path, str(error), is_certain=False, heading=heading)
+            failure = Failure(
+                path, str(error), is_certain=False, heading=heading, other_format=error.name
+            )
             continue
         except UnreadableError as error:
             failure = failure or Failure(path, str(error), is_certain=False)
@@ -241,7 +244,11 @@ def match_images(reading: Reading, folder: Folder, matcher: ImageMatcher) -> Non
         elif len(match.paths) > 1:
             candidates = " or ".join(map(folder.relative, match.paths[:2]))
             ledger.leave_out_entry(entry, _AMBIGUOUS, f"{entry.place}: {candidates}")
-        elif not match.paths or _belongs_to_other_subset(match, matcher, matched_addresses):
+        elif (
+            not match.paths
+            or _belongs_to_other_subset(match, matcher, matched_addresses)
+            or _belongs_to_other_split(entry, match, matcher)
+        ):
             reading.missing.append(entry)
         else:
             entry.path = match.paths[0]
@@ -267,16 +274,24 @@ def _distrust_empty_files(reading: Reading, classes: Mapping[tuple[str, str], se
 
 
 def _drop_secondary_entries(reading: Reading, ledger: Ledger) -> None:
-    """Leaves out annotations in a secondary format, if another format labels the same image."""
-    secondary = {entry for entry in reading.matches if _FORMATS_BY_NAME[entry.format].is_secondary}
-    labelled = {entry.path for entry in reading.matches if entry not in secondary}
-    for entry in list(reading.matches):
-        if entry in secondary and entry.path in labelled:
+    """Leaves out annotations in a secondary format, if another format labels the same image.
+
+    If that is so for most images of an origin, its other images are left out too. They were
+    probably removed from the converted copy, or have only classes that it omits.
+    """
+    secondary = [entry for entry in reading.matches if _FORMATS_BY_NAME[entry.format].is_secondary]
+    labelled = {entry.path for entry in reading.matches.keys() - secondary}
+    totals = collections.Counter(entry.origin for entry in secondary)
+    replaced = collections.Counter(entry.origin for entry in secondary if entry.path in labelled)
+    for entry in secondary:
+        if entry.path in labelled or 2 * replaced[entry.origin] > totals[entry.origin]:
             choice = flag("format", _FORMATS_BY_NAME[entry.format].flag)
             warning = (
-                f"{entry.format} labels are left out, because their images have labels in another "
+                f"{entry.format} labels are left out, because the data also has labels in another "
                 f"format. To read the {entry.format} labels instead, add {choice}."
             )
+            if entry.path not in labelled:
+                entry.path = None  # An image with unused labels never becomes a background image.
             ledger.leave_out_entry(entry, Reason("labelled in another format", warning))
             del reading.matches[entry]
 
@@ -313,3 +328,15 @@ def _belongs_to_other_subset(
     actual = matcher.addresses[match.paths[0]]
     folders_conflict = set(expected) - set(actual) and set(actual) - set(expected)
     return bool(folders_conflict) and (expected in matcher.parts or actual in matched_addresses)
+
+
+def _belongs_to_other_split(entry: ImageEntry, match: ImageMatch, matcher: ImageMatcher) -> bool:
+    """Returns whether the one matched image is another split's image with the same file name.
+
+    For example, KITTI's training/label_2/0.txt is not about testing/image_2/0.png.
+    """
+    if not _FORMATS_BY_NAME[entry.format].reuses_names:
+        return False
+    expected = names.split_of_folders("/".join(match.address))
+    actual = names.split_of_folders("/".join(matcher.addresses[match.paths[0]]))
+    return bool(expected and actual) and expected != actual and "trainval" not in (expected, actual)

@@ -60,6 +60,7 @@ def read_labelled_data(
     with_keypoints: bool,
     earlier_classes: LabelMap | None,
     each_labels_all: bool = False,
+    needs_objects: bool = True,
 ) -> LabelledData:
     """Reads and checks the annotations and images of `data`, and assigns class ids.
 
@@ -72,6 +73,7 @@ def read_labelled_data(
         earlier_classes: An earlier run's label map, whose classes keep their ids.
         each_labels_all: Whether each of several sources counts as labelled for every class. By
             default, a source is labelled only for the classes of which it has an object.
+        needs_objects: Whether to refuse data that has only background images.
 
     Raises:
         UserError: The data has a mistake that prevents its use.
@@ -80,7 +82,12 @@ def read_labelled_data(
         data, findings, options, with_keypoints=with_keypoints, earlier_classes=earlier_classes
     )
     return combine_sources(
-        sources, findings, options, earlier_classes=earlier_classes, each_labels_all=each_labels_all
+        sources,
+        findings,
+        options,
+        earlier_classes=earlier_classes,
+        each_labels_all=each_labels_all,
+        needs_objects=needs_objects,
     )
 
 
@@ -91,6 +98,7 @@ def combine_sources(
     *,
     earlier_classes: LabelMap | None = None,
     each_labels_all: bool = False,
+    needs_objects: bool = True,
 ) -> LabelledData:
     """Applies the class options to the result of `read_sources`, joins it, and assigns class ids.
 
@@ -102,6 +110,9 @@ def combine_sources(
             findings.error(problem)
     samples = joined_samples(sources, findings, each_labels_all=each_labels_all)
     used = files_by_class(samples)
+    if needs_objects and not (used or findings.errors):
+        roots = " + ".join(source.folder.root for source in sources)
+        findings.error(f"No image in {roots} has a box. Label some objects, or add labelled data.")
     listed = list(dict.fromkeys(name for source in sources for name in source.listed_classes))
     names, ids = number_classes(used, listed, sources[0].label_map, findings)
     stop_at_errors(findings)

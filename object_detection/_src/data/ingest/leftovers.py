@@ -14,8 +14,8 @@ from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.folders.ledger import Reason
 from object_detection._src.data.formats.annotations import ImageEntry
 from object_detection._src.data.formats.registry import FORMATS
-from object_detection._src.data.formats.yolo.settings import is_class_list
 from object_detection._src.data.ingest.discovery import MISSING, Reading
+from object_detection._src.data.ingest.samples import advice_on_backgrounds
 
 _EXTENSIONS_SHOWN = 5
 _TEXT = (".json", ".jsonl", ".ndjson", ".manifest", ".xml", ".csv", ".tsv", ".txt")
@@ -47,9 +47,10 @@ UNLABELLED = "no annotation"  # The reason for leaving out an image without labe
 
 
 def judge_failures(reading: Reading, folder: Folder) -> None:
-    """Reports each file that could not be parsed, as either an error or a warning.
+    """Reports each file that could not be parsed.
 
-    It is an error if skipping the file could lose annotations.
+    It is an error if skipping the file could lose annotations, and otherwise a warning. A file in
+    a known but unsupported format is only counted, if its image has labels in another format.
     """
     labelled = {entry.path for entry in reading.matches}
     unlabelled = {names.stem(path) for path in folder.images if path not in labelled}
@@ -60,6 +61,9 @@ def judge_failures(reading: Reading, folder: Folder) -> None:
         if failure.is_certain or stems & unlabelled or not reading.matches:
             folder.ledger.findings.error(failure.heading, failure.message)
             folder.ledger.leave_out("file", failure.path, Reason(_UNREADABLE.text))
+        elif failure.other_format and _sidecar_image_stems(failure.path, folder):
+            reason = Reason(f"{failure.other_format} labels of images that have other labels")
+            folder.ledger.leave_out("file", failure.path, reason)
         else:
             folder.ledger.leave_out("file", failure.path, _UNREADABLE, failure.message)
 
@@ -124,7 +128,7 @@ def settle_rest(reading: Reading, used: Sequence[ImageEntry], folder: Folder) ->
     for path in folder.files:
         if path in ledger:
             continue
-        if has_numeric_classes and is_class_list(path, folder):
+        if has_numeric_classes and _is_class_list(path, folder):
             ledger.leave_out("file", path, _UNUSED_NAMES)
         ledger.leave_out("file", path, _reason_for_unused_file(path, reading, unlabelled, folder))
 
@@ -155,11 +159,14 @@ def nothing_found(reading: Reading, folder: Folder) -> str:
         problem = (
             f"{folder.root} holds no annotations in a known format (its files: {counts or 'none'})"
         )
-    return (
+    message = (
         f"{problem}. Extract any archives (only zip files are read directly), or export the "
         f"labels as one of: {', '.join(form.name for form in FORMATS)}. A CSV file needs the "
         "columns filename, class, xmin, ymin, xmax and ymax."
     )
+    if folder.images and not (folder.files or folder.options.get("unlabelled_images")):
+        message += f" {advice_on_backgrounds()}"
+    return message
 
 
 def is_aside(path: str, folder: Folder) -> bool:
@@ -208,6 +215,10 @@ def _reason_for_unused_file(
     if may_hold_labels and not is_own_output:
         return _UNKNOWN
     return Reason("no annotations")
+
+
+def _is_class_list(path: str, folder: Folder) -> bool:
+    return any(form.is_class_list and form.is_class_list(path, folder) for form in FORMATS)
 
 
 def _is_empty(path: str, folder: Folder) -> bool:

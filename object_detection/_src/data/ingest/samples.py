@@ -184,7 +184,11 @@ def check_samples(
             f"{flag('box_format', 'xywh')}."
         )
     elif images and not counts["kept"]:
-        ledger.findings.error(f"{images[0][0].source}: no image has a box. Label some objects.")
+        if folder.options.get("unlabelled_images") != "background":
+            ledger.findings.error(
+                f"{images[0][0].source}: no image has a box. Label some objects. "
+                f"{advice_on_backgrounds()}"
+            )
     elif images and not any(sample.objects for sample in samples):
         ledger.findings.error(
             f"{images[0][0].source}: every annotation is a crowd or an ignore region, so there is "
@@ -192,6 +196,14 @@ def check_samples(
             f"objects, add {flag('crowds', 'objects')}."
         )
     return samples
+
+
+def advice_on_backgrounds() -> str:
+    """Returns a sentence on how to use a source in which no image has an object."""
+    return (
+        "To use images without objects as negative examples beside other data, add "
+        f"{flag('unlabelled_images', 'background')}."
+    )
 
 
 def _check_entry(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> CheckedEntry:

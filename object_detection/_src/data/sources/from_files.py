@@ -112,10 +112,19 @@ def _find_annotations(
     leftovers.judge_failures(reading, folder)
     stop_at_errors(findings)
     leftovers.settle_missing(reading, folder)
-    if not (reading.matches or findings.errors):
+    if not (reading.matches or findings.errors or _is_all_background(folder)):
         findings.error(leftovers.nothing_found(reading, folder))
     stop_at_errors(findings)
     return folder, matcher, reading
+
+
+def _is_all_background(folder: Folder) -> bool:
+    """Returns whether the user has declared a folder without annotations to be background images.
+
+    Images that merely lie beside the folder do not count.
+    """
+    has_own_images = any(path.startswith(files.join(folder.root, "")) for path in folder.images)
+    return has_own_images and folder.options.get("unlabelled_images") == "background"
 
 
 def _build_samples(

@@ -32,7 +32,7 @@ def joined_samples(
     """
     if len(sources) == 1:
         return list(sources[0].samples)
-    classes_by_source = [frozenset(source.object_counts()) for source in sources]
+    classes_by_source = _labelled_classes(sources)
     all_classes = frozenset().union(*classes_by_source)
     samples: list[CheckedSample] = []
     rows_by_digest: dict[str, list[int]] = collections.defaultdict(list)
@@ -56,6 +56,21 @@ def joined_samples(
     return [
         replace(sample, labelled_classes=None) if has_all_classes(sample) else sample
         for sample in samples
+    ]
+
+
+def _labelled_classes(sources: Sequence[SourceData]) -> list[frozenset[str]]:
+    """Returns the classes that each source is labelled for, which are those of its objects.
+
+    The splits of one data set share their classes, because a rare class may be absent from a split.
+    A source of only background images is labelled for every class.
+    """
+    by_data_set: dict[str, set[str]] = collections.defaultdict(set)
+    for source in sources:
+        by_data_set[source.split_of or source.name].update(source.object_counts())
+    all_classes = frozenset[str]().union(*by_data_set.values())
+    return [
+        frozenset(by_data_set[source.split_of or source.name]) or all_classes for source in sources
     ]
 
 

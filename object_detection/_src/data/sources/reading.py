@@ -1,5 +1,6 @@
 """Reads each path and each in-memory sequence of a `DataSource`, into one shared ledger."""
 
+import collections
 import hashlib
 import itertools
 import json
@@ -69,6 +70,7 @@ class _Reader:
         self._has_several = len(list(leaves_of(data))) > 1
         self._ledger = Ledger(findings)
         self._taken_names: set[str] = set()
+        self._split_folders = _split_folders(list(map(files.absolute, paths_in(data))))
 
     def read(self, source: DataSource, options: ReadingOptions) -> list[SourceData]:
         """Reads `source`. A group's own options take precedence over `options`."""
@@ -112,7 +114,7 @@ class _Reader:
                 earlier_names=self._earlier_names,
             )
             if self._has_several:
-                self._take_split_from_name(data)
+                data = self._with_split_from_path(data)
         # Two annotation files of one folder list the same images, which are counted once.
         self._ledger.absorb(data.folder.ledger)
         data.folder.ledger = self._ledger
@@ -133,14 +135,41 @@ class _Reader:
         self._taken_names.add(name.casefold())
         return name
 
-    def _take_split_from_name(self, data: SourceData) -> None:
-        """Puts a source without splits into the split that it is named after, such as valid/."""
-        split = names.split_in(_last_name(data.identity))
-        if not split or any(sample.entry.splits for sample in data.samples):
-            return
-        for sample in data.samples:
-            sample.entry.splits = {split}
-        self._findings.note(f"Because of its name, {data.identity} is read as the split {split}")
+    def _with_split_from_path(self, data: SourceData) -> SourceData:
+        """Puts a source without splits into the split that its path names, such as valid/."""
+        split_folder = self._split_folders.get(data.identity)
+        if split_folder:
+            data = replace(data, split_of=os.path.dirname(split_folder))
+        split = names.split_in(_last_name(split_folder or data.identity))
+        if split and not any(sample.entry.splits for sample in data.samples):
+            for sample in data.samples:
+                sample.entry.splits = {split}
+            self._findings.note(
+                f"Because of its name, {data.identity} is read as the split {split}"
+            )
+        return data
+
+
+def _split_folders(paths: Sequence[str]) -> dict[str, str]:
+    """Returns the folder of each path's split, for the paths that are the splits of one data set.
+
+    Such paths are photos/train and photos/valid, or a labels.json in each of these folders. A lone
+    folder such as dev/ that merely holds the paths is no split.
+    """
+    folders = {}
+    splits_by_parent = collections.defaultdict(set)
+    for path in paths:
+        for folder in (path.rstrip("/"), os.path.dirname(path.rstrip("/"))):
+            split = names.split_of_folders(os.path.basename(folder), exactly=True)
+            if split:
+                folders[path] = folder
+                splits_by_parent[os.path.dirname(folder)].add(split)
+                break
+    return {
+        path: folder
+        for path, folder in folders.items()
+        if len(splits_by_parent[os.path.dirname(folder)]) > 1
+    }
 
 
 def _last_name(path: str) -> str:

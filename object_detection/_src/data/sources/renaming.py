@@ -212,8 +212,9 @@ def _with_only(
     An image that is left without objects is a background image, unless `skips_empty` is set. An
     image that was labelled for none of the classes is left out.
     """
-    has_kept_objects = bool(source.object_counts().keys() & kept)
-    if not has_kept_objects:
+    own_classes = source.object_counts().keys()
+    has_only_other_classes = bool(own_classes) and own_classes.isdisjoint(kept)
+    if has_only_other_classes:
         findings.warn(f"{source.name} has no object of a class that is kept, and is left out.")
     samples = []
     num_emptied = 0
@@ -222,7 +223,7 @@ def _with_only(
         rest = sample.with_rows([shape.name in kept for shape in sample.shapes], _NOT_KEPT)
         if sample.labelled_classes is not None:
             rest = replace(rest, labelled_classes=sample.labelled_classes & kept)
-        if not has_kept_objects or rest.labelled_classes == frozenset():
+        if has_only_other_classes or rest.labelled_classes == frozenset():
             rest.leave_out(_NOT_LABELLED)
         elif skips_empty and not rest.shapes:
             rest.leave_out(_LEFT_EMPTY)

@@ -28,6 +28,8 @@ class SourceData:
     unknown_classes: Mapping[str, str]
     category_ids: frozenset[tuple[str, int]]  # Pairs of a class name and its COCO category id.
     skeletons: Sequence[Skeleton]
+    # If the source is one split of a data set, as photos/valid is, the path of that data set.
+    split_of: str = ""
 
     def object_counts(self) -> collections.Counter[str]:
         """Counts the objects of each class, without crowds and ignore regions."""
