@@ -225,12 +225,7 @@ def test_a_class_that_a_converted_copy_omits_does_not_return_from_kitti(read_fil
     assert "images/11.jpg" in result.warnings
 
 
-@pytest.mark.parametrize("kind", ["kitti", "png_masks"])
-def test_labels_of_a_missing_image_do_not_move_to_another_splits_image(kind, read_files):
-    name, label = {
-        "kitti": ("label_2/{}.txt", KITTI.format(*CAT)),
-        "png_masks": ("masks/{}.png", numbered(CAT)),
-    }[kind]
-    contents = {"training/image_2/0.png": IMAGE, "testing/image_2/1.png": IMAGE}
-    contents |= {f"training/{name.format(n)}": label for n in range(2)}
-    assert list(read_files(contents, format=kind).objects) == ["training/image_2/0.png"]
+def test_the_mask_of_a_missing_image_does_not_move_to_another_splits_image(read_files):
+    contents = {"val/images/0.jpg": IMAGE, "train/images/1.jpg": IMAGE}
+    contents |= {f"val/masks/{n}.png": numbered(CAT) for n in range(2)}
+    assert list(read_files(contents, format="png_masks").objects) == ["val/images/0.jpg"]

@@ -65,8 +65,6 @@ class AnnotationFormat(NamedTuple):
     # Whether the labels give way to an image's labels in any other format. Few trainers read such
     # a format, so its files often remain beside a converted and corrected copy.
     is_secondary: bool = False
-    # Whether each split numbers its images anew, so that a name alone identifies no image.
-    reuses_names: bool = False
     # For labels that are images, finds those images. They are read only if no other labels exist.
     find_label_images: Callable[[Folder], list[str]] | None = None
     # Whether a path names a file that lists the names of the format's class numbers.
@@ -95,15 +93,7 @@ FORMATS = (
     AnnotationFormat(
         "CSV", "csv", table.read, (".csv", ".tsv"), lists_objects=True, takes_box_format=True
     ),
-    AnnotationFormat(
-        "KITTI",
-        "kitti",
-        kitti.read,
-        (".txt",),
-        has_sidecars=True,
-        is_secondary=True,
-        reuses_names=True,
-    ),
+    AnnotationFormat("KITTI", "kitti", kitti.read, (".txt",), has_sidecars=True, is_secondary=True),
     AnnotationFormat("DOTA", "dota", dota.read, (".txt",), has_sidecars=True, is_secondary=True),
     AnnotationFormat(
         "YOLO",
@@ -137,7 +127,6 @@ FORMATS = (
         png_masks.read,
         (".png",),
         has_sidecars=True,
-        reuses_names=True,
         find_label_images=png_masks.find_masks,
     ),
 )

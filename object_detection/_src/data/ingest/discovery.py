@@ -331,11 +331,12 @@ def _belongs_to_other_subset(
 
 
 def _belongs_to_other_split(entry: ImageEntry, match: ImageMatch, matcher: ImageMatcher) -> bool:
-    """Returns whether the one matched image is another split's image with the same file name.
+    """Returns whether a mask was matched to another split's image with the same file name.
 
-    For example, KITTI's training/label_2/0.txt is not about testing/image_2/0.png.
+    For example, val/masks/0.png is not about train/images/0.jpg. `_belongs_to_other_subset` misses
+    this, because it takes "masks" for the name of a subset that has no images.
     """
-    if not _FORMATS_BY_NAME[entry.format].reuses_names:
+    if not _FORMATS_BY_NAME[entry.format].find_label_images:
         return False
     expected = names.split_of_folders("/".join(match.address))
     actual = names.split_of_folders("/".join(matcher.addresses[match.paths[0]]))
