@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import object_detection
 from benchmarks.generated_data import write_seeds
-from object_detection._src.api.preparation import prepare
+from object_detection._src.api.training.preparation import prepare
 from object_detection._src.recipes.options import Preparation
 
 _TILE = 320

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from object_detection._src.api.preparation import prepare
+from object_detection._src.api.training.preparation import prepare
 from object_detection._src.data.records.record_files import RecordIndex
 from object_detection._src.recipes.options import Preparation
 

@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from object_detection._src.api.datasets.dataset import Dataset
     from object_detection._src.api.datasets.sample import Sample
     from object_detection._src.api.detector import Detector, load
-    from object_detection._src.api.file_prediction import PredictedFiles
-    from object_detection._src.api.fit import fit
     from object_detection._src.api.inspection import Inspection, inspect
-    from object_detection._src.api.labelling import LabelledFiles
+    from object_detection._src.api.predicting.file_prediction import PredictedFiles
+    from object_detection._src.api.predicting.labelling import LabelledFiles
+    from object_detection._src.api.training.fit import fit
     from object_detection._src.engine.callbacks.interface import Callback
     from object_detection._src.inference.detections import Detections
     from object_detection._src.inference.image_files import read_image
@@ -59,13 +59,13 @@ _LAZY_MODULES = {
     "Detections": "_src.inference.detections",
     "Detector": "_src.api.detector",
     "Inspection": "_src.api.inspection",
-    "LabelledFiles": "_src.api.labelling",
-    "PredictedFiles": "_src.api.file_prediction",
+    "LabelledFiles": "_src.api.predicting.labelling",
+    "PredictedFiles": "_src.api.predicting.file_prediction",
     "Sample": "_src.api.datasets.sample",
     "TrainingSample": "_src.loader.custom.training_sample",
     "compare": "_src.api.comparison",
     "convert": "_src.api.conversion",
-    "fit": "_src.api.fit",
+    "fit": "_src.api.training.fit",
     "inspect": "_src.api.inspection",
     "load": "_src.api.detector",
     "read_image": "_src.inference.image_files",

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from object_detection import UserError
-from object_detection._src.api.resumed_data import check_resumed_data
+from object_detection._src.api.training.resumed_data import check_resumed_data
 from object_detection._src.artifacts.prepared import read_manifest
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
@@ -95,7 +95,9 @@ def test_auto_passes_over_weights_that_fail_their_test(monkeypatch, fails, name)
 def test_the_default_is_auto_unless_a_setting_implies_a_model(project, monkeypatch, flags, family):
     monkeypatch.setattr(choosing, "_prove_weights", lambda name: None)
     jobs = []
-    monkeypatch.setattr("object_detection._src.api.training.train", lambda *x: jobs.append(x[0]))
+    monkeypatch.setattr(
+        "object_detection._src.api.training.runs.train", lambda *x: jobs.append(x[0])
+    )
     datasets.shapes_as_csv(project.folder / "photos", 6)
     project.run(verbs.main, "train", "photos", "--model_dir=run", *flags).succeeds()
     assert jobs[0].pipeline.config.model.WhichOneof("model") == family
@@ -106,7 +108,7 @@ def test_without_its_download_auto_takes_small_and_resumes_under_that_name(proje
         raise UserError("no network")
 
     monkeypatch.setattr(choosing, "_prove_weights", fail)
-    monkeypatch.setattr("object_detection._src.api.training.train", lambda *arguments: None)
+    monkeypatch.setattr("object_detection._src.api.training.runs.train", lambda *arguments: None)
     datasets.shapes_as_csv(project.folder / "photos", 6)
     project.run(verbs.main, "train", "photos", "--model_dir=run").succeeds(
         "auto chose small", "no network"

@@ -12,7 +12,7 @@ from PIL import ExifTags, Image
 from pycocotools.coco import COCO
 
 import object_detection
-from object_detection._src.api import labelling
+from object_detection._src.api.predicting import labelling
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
 from object_detection._src.data.ingest.split_data import read_data

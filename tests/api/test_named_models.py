@@ -8,7 +8,7 @@ import pytest
 
 import object_detection
 from object_detection import UserError
-from object_detection._src.api.class_choice import parse_classes
+from object_detection._src.api.predicting.class_choice import parse_classes
 from object_detection._src.cli import verbs
 from object_detection._src.structures.boxes import iou
 from object_detection._src.zoo.configs import PRESETS, PRETRAINED

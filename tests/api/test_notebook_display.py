@@ -15,7 +15,7 @@ import pytest
 from PIL import Image
 
 import object_detection
-from object_detection._src.api import notebook_progress
+from object_detection._src.api.training import notebook_progress
 from object_detection._src.base import notebook
 from object_detection._src.inference.detections_list import DetectionsList
 
@@ -33,7 +33,7 @@ NATIVE_ERROR = "E0000 00:00:1798735952.526506   13046 cuda_dnn.cc:1] Could not c
 def shown(monkeypatch):
     """Makes `fit` believe that it runs in a notebook, and lists each state of its outputs."""
     states = []
-    monkeypatch.setattr("object_detection._src.api.fit.is_notebook", lambda: True)
+    monkeypatch.setattr("object_detection._src.api.training.fit.is_notebook", lambda: True)
     monkeypatch.setattr(notebook.LiveOutput, "show", lambda self, each: states.append(each))
     return states
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from object_detection import UserError
-from object_detection._src.api.preparation import prepare
+from object_detection._src.api.training.preparation import prepare
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.config.augmentations import has_flips
 from object_detection._src.config.label_map import read_label_map

@@ -17,14 +17,14 @@ from tests.support.project import assert_same_bits, stored_values
 NOTEBOOK = Path(__file__).parents[2] / "examples" / "plug_in.ipynb"
 KILL_AT_STEP_13 = """
 import signal
-from object_detection._src.api import training
+from object_detection._src.api.training import runs
 
 class Kill(object_detection.Callback):
     def on_step(self, run, result):
         if result.step == 13:
             os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
-training._SAVE_SECONDS = 1e-6
+runs._SAVE_SECONDS = 1e-6
 callbacks.append(Kill())
 MODEL_DIR = "killed"
 """

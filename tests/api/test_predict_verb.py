@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import object_detection
-from object_detection._src.api import input_files
+from object_detection._src.api.predicting import input_files
 from object_detection._src.base.outputs import ownership
 from object_detection._src.cli import verbs
 from object_detection._src.data import shapes

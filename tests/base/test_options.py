@@ -8,7 +8,7 @@ import pytest
 from typing_extensions import TypedDict, Unpack
 
 import object_detection
-from object_detection._src.api.training_options import FitOptions
+from object_detection._src.api.training.options import FitOptions
 from object_detection._src.base.options import Flag, options_of, picked, with_options
 from object_detection._src.cli import verbs
 from object_detection._src.cli.verb_parsers import add_options

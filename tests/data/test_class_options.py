@@ -3,8 +3,8 @@ import json
 import pytest
 
 from object_detection import UserError
-from object_detection._src.api.preparation import prepare
-from object_detection._src.api.resumed_data import check_resumed_data
+from object_detection._src.api.training.preparation import prepare
+from object_detection._src.api.training.resumed_data import check_resumed_data
 from object_detection._src.artifacts.prepared import read_manifest
 from object_detection._src.cli import verbs
 from tests.support.datasets import CAT, DOG, IMAGE, coco, prepared, read, voc, write_tree

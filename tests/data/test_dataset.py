@@ -10,8 +10,8 @@ from PIL import Image
 import object_detection
 from object_detection import Dataset, UserError
 from object_detection._src.api.datasets.dataset import as_source
-from object_detection._src.api.preparation import prepare
-from object_detection._src.api.resumed_data import check_resumed_data
+from object_detection._src.api.training.preparation import prepare
+from object_detection._src.api.training.resumed_data import check_resumed_data
 from object_detection._src.artifacts.prepared import read_manifest
 from object_detection._src.data.images.codec import decode_image
 from tests.support.datasets import CAT, DOG, IMAGE, picture, prepared, read, voc, write_tree

@@ -9,7 +9,7 @@ import object_detection
 from object_detection import Dataset, UserError
 from object_detection._src.api.detector import card_of
 from object_detection._src.api.evaluation.labelled_images import read_evaluation_data
-from object_detection._src.api.preparation import prepare
+from object_detection._src.api.training.preparation import prepare
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs

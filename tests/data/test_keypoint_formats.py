@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from object_detection import UserError
-from object_detection._src.api.preparation import prepare
+from object_detection._src.api.training.preparation import prepare
 from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
 from object_detection._src.data.records.examples import ExampleParser

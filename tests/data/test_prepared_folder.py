@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from object_detection._src.api import preparation as preparing
-from object_detection._src.api.resumed_data import check_resumed_data
+from object_detection._src.api.training import preparation as preparing
+from object_detection._src.api.training.resumed_data import check_resumed_data
 from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.prepared import read_manifest
 from object_detection._src.base.errors import UserError

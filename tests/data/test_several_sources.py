@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from object_detection import Dataset, UserError, convert
-from object_detection._src.api.resumed_data import check_resumed_data
+from object_detection._src.api.training.resumed_data import check_resumed_data
 from object_detection._src.artifacts.prepared import read_manifest
 from object_detection._src.cli import verbs
 from object_detection._src.data.records.freshness import check_prepared

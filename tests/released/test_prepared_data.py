@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from object_detection import UserError
-from object_detection._src.api.resumed_data import check_resumed_data
+from object_detection._src.api.training.resumed_data import check_resumed_data
 from object_detection._src.artifacts.prepared import read_manifest
 from object_detection._src.recipes.options import Preparation
 from object_detection.builders import dataset_builder

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Literal, overload
 import numpy as np
 from typing_extensions import Unpack
 
-from object_detection._src.api.class_choice import Classes, class_ids, parse_classes
 from object_detection._src.api.history import history_of
-from object_detection._src.api.input_files import Paths
+from object_detection._src.api.predicting.class_choice import Classes, class_ids, parse_classes
+from object_detection._src.api.predicting.input_files import Paths
 from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.console import console
@@ -35,8 +35,8 @@ from object_detection._src.zoo.configs import takes_words
 
 if TYPE_CHECKING:
     from object_detection._src.api.datasets.dataset import Data
-    from object_detection._src.api.file_prediction import PredictedFiles
-    from object_detection._src.api.labelling import LabelledFiles
+    from object_detection._src.api.predicting.file_prediction import PredictedFiles
+    from object_detection._src.api.predicting.labelling import LabelledFiles
 
 logger = logging.getLogger(__name__)
 
@@ -259,7 +259,7 @@ class Detector:
             print(written.class_counts, written.predictions)
         """
         # Imported here, so that a program that only predicts starts faster.
-        from object_detection._src.api.file_prediction import predict_files
+        from object_detection._src.api.predicting.file_prediction import predict_files
 
         threshold = least_score(self, min_score)
         with console(verbose=verbose):
@@ -307,7 +307,7 @@ class Detector:
             object_detection.fit(labelled.folder, "runs/second")
         """
         # Imported here, so that a program that only predicts starts faster.
-        from object_detection._src.api.labelling import label
+        from object_detection._src.api.predicting.labelling import label
 
         thresholds = thresholds_of(self._runner.card)
         label_score = thresholds.min_label_score

@@ -3,7 +3,7 @@
 import logging
 
 import object_detection
-from object_detection._src.api.training_options import FitOptions, check_options
+from object_detection._src.api.training.options import FitOptions, check_options
 from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files
@@ -65,7 +65,7 @@ def _train(given: Arguments) -> None:
     check_options(options)
     time_budget = TimeBudget.of(options.get("time_budget"))  # It includes TensorFlow's start.
     start_tensorflow()
-    from object_detection._src.api.training import prepare_and_train
+    from object_detection._src.api.training.runs import prepare_and_train
 
     folder = given.model_dir
     prepare_and_train(of_paths(given.data), folder, options, time_budget)
@@ -80,7 +80,7 @@ def _train(given: Arguments) -> None:
 
 def _prepare(given: Arguments) -> None:
     """convert labelled images to TFRecords, a label map and a pipeline config"""
-    from object_detection._src.api.preparation import prepare
+    from object_detection._src.api.training.preparation import prepare
 
     options = picked(Preparation, vars(given))
     pipeline = prepare(of_paths(given.data), given.out, options, overwrite=given.overwrite)

@@ -3,9 +3,9 @@
 import dataclasses
 import os
 
-from object_detection._src.api.class_choice import class_ids
 from object_detection._src.api.evaluation.label_map import use_models_names
 from object_detection._src.api.evaluation.labelled_images import read_evaluation_data
+from object_detection._src.api.predicting.class_choice import class_ids
 from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.prepared import read_manifest

@@ -10,7 +10,7 @@ from typing import TextIO
 
 import numpy as np
 
-from object_detection._src.api.input_files import InputFile, Paths, input_files
+from object_detection._src.api.predicting.input_files import InputFile, Paths, input_files
 from object_detection._src.base import files
 from object_detection._src.base.errors import PartlyDone, UserError
 from object_detection._src.base.outputs import staging

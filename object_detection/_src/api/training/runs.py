@@ -4,9 +4,9 @@ import dataclasses
 import os
 import time
 
-from object_detection._src.api.preparation import prepare
-from object_detection._src.api.resumed_data import check_resumed_data
-from object_detection._src.api.training_options import FitOptions
+from object_detection._src.api.training.options import FitOptions
+from object_detection._src.api.training.preparation import prepare
+from object_detection._src.api.training.resumed_data import check_resumed_data
 from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.prepared import CONFIG, read_manifest
 from object_detection._src.artifacts.run_folder import RunFolder

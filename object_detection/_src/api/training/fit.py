@@ -6,8 +6,8 @@ from typing_extensions import Unpack
 
 from object_detection._src.api.datasets.dataset import Data, as_source
 from object_detection._src.api.detector import Detector, StrPath, load
-from object_detection._src.api.notebook_progress import NotebookProgress
-from object_detection._src.api.training_options import FitOptions, check_options
+from object_detection._src.api.training.notebook_progress import NotebookProgress
+from object_detection._src.api.training.options import FitOptions, check_options
 from object_detection._src.base.console import console
 from object_detection._src.base.notebook import is_notebook
 from object_detection._src.base.options import with_options
@@ -47,7 +47,7 @@ def fit(
         options["callbacks"] = [NotebookProgress(), *(options.get("callbacks") or ())]
     with console(verbose=verbose):
         start_tensorflow(own_process=False)
-        from object_detection._src.api.training import prepare_and_train
+        from object_detection._src.api.training.runs import prepare_and_train
 
         time_budget = TimeBudget.of(options.get("time_budget"))
         prepare_and_train(source, os.fspath(model_dir), options, time_budget)

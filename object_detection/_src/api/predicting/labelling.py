@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from object_detection._src.api.input_files import Paths, input_files
+from object_detection._src.api.predicting.input_files import Paths, input_files
 from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.base import files
 from object_detection._src.base.errors import PartlyDone, UserError

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from object_detection._src.api.prepared_files import PreparedData, write_prepared
+from object_detection._src.api.training.prepared_files import PreparedData, write_prepared
 from object_detection._src.artifacts import prepared
 from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.prepared import CONFIG, INVENTORY, Manifest
