@@ -188,9 +188,9 @@ def check_loaded(detector, own):
 @pytest.mark.parametrize(
     "name",
     [
-        TF2,
+        pytest.param(TF2, marks=pytest.mark.end_to_end),
         pytest.param("tf2_efficientdet_d0", marks=pytest.mark.slow),
-        "tf2_centernet_mobilenet_v2_fpn",
+        pytest.param("tf2_centernet_mobilenet_v2_fpn", marks=pytest.mark.end_to_end),
     ],
 )
 def test_our_device_formats(name, case):
