@@ -1,5 +1,6 @@
 """Exports and the tarball replace their own earlier output, and nothing else."""
 
+import json
 import shutil
 import sys
 import tarfile
@@ -9,6 +10,7 @@ import pytest
 import tensorflow as tf
 
 import object_detection
+from object_detection._src.base.outputs.ownership import MARKER
 from object_detection._src.cli import export_scripts, verbs
 from object_detection._src.loading.runners import GraphRunner
 from tests.support.disk import forbid_listing, full_beyond, snapshot
@@ -136,8 +138,11 @@ def test_a_config_in_the_output_folder_is_never_replaced(demo, project, unchecke
 def test_a_run_stays_a_run_with_an_export_in_its_folder(demo, project, unchecked):
     shutil.copytree(demo, "run", ignore=shutil.ignore_patterns("data"))
     before = snapshot("run")
+    owned_before = json.loads(before.pop(MARKER))["files"]
     path = object_detection.load("run").export("saved_model", "run")
-    assert before.items() <= snapshot("run").items()
+    after = snapshot("run")
+    assert before.items() <= after.items()
+    assert owned_before.items() < json.loads(after[MARKER])["files"].items()
     assert isinstance(object_detection.load(path)._runner, GraphRunner)
     project.run(verbs.main, "export", "run", "--format=tflite", "--out=run").succeeds("best/ckpt-")
 
