@@ -76,6 +76,14 @@ def fake_network(fake_step, fake_evaluation):
 
 
 @pytest.fixture
+def small_backbones(monkeypatch):
+    """Cuts MobileNet v1, ResNet-18 and HGNet B0 down to a few layers, in this process."""
+    from tests.support.small_backbones import install
+
+    install(monkeypatch)
+
+
+@pytest.fixture
 def gpu(monkeypatch):
     """Returns a function that makes the CPU pose as a GPU of some compute capability."""
 

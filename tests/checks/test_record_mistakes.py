@@ -110,7 +110,7 @@ def test_an_animation_gives_its_first_frame(project):
     assert check_with(project, encoded=[moving], format=["jpg"]).succeeds().err == ""
 
 
-def test_a_few_broken_images_are_skipped_and_many_refused(project):
+def test_a_few_broken_images_are_skipped_and_many_refused(project, fake_network, small_backbones):
     cut = records.encoded()[:-300]
     check_with(project, encoded=[cut]).succeeds("are skipped", PLACE)
     project.train().succeeds("Step 3/3")
@@ -175,13 +175,17 @@ def test_limits(limit, value, cause, project, monkeypatch):
     project.check().refuses("train.record", cause)
 
 
-def test_a_bad_record_that_the_checks_did_not_reach_is_named_in_training(project, monkeypatch):
+def test_a_bad_record_that_the_checks_did_not_reach_is_named_in_training(
+    project, monkeypatch, fake_network, small_backbones
+):
     monkeypatch.setattr(record_checks, "MAX_RECORDS", 5)
     assert check_with(project, [[5, 10, 30, 40]]).succeeds("10 images; in 5 of them").err == ""
     project.train().succeeds("A record is skipped", PLACE)
 
 
-def test_an_input_error_in_training_is_reported_as_itself(project, monkeypatch):
+def test_an_input_error_in_training_is_reported_as_itself(
+    project, monkeypatch, fake_network, small_backbones
+):
     monkeypatch.setattr(record_checks, "MAX_RECORDS", 1)
     project.write("train", [GOOD[0], *[records.example(9, [[5, 10, 30, 40]])] * 9])
     project.train().ends(2, "records are unusable", "seem to be in pixels")

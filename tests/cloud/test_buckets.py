@@ -144,8 +144,12 @@ def test_no_object_of_the_metrics_is_written_twice_in_a_second(root, monkeypatch
         assert all(later - earlier >= 1 for earlier, later in itertools.pairwise(times))
 
 
-@on("s3", pytest.param("gs", marks=pytest.mark.slow), pytest.param("ram", marks=pytest.mark.slow))
-def test_every_command_works_in_a_bucket(project, root, fake_network):
+@on(
+    pytest.param("s3", marks=pytest.mark.end_to_end),
+    pytest.param("gs", marks=pytest.mark.slow),
+    pytest.param("ram", marks=pytest.mark.slow),
+)
+def test_every_command_works_in_a_bucket(project, root, fake_network, small_backbones):
     project.edit('path: "', f'path: "{root}/')
     upload(project.folder, root)
     upload(datasets.shapes_as_csv(project.folder / "photos", 5), f"{root}/photos")
@@ -185,7 +189,9 @@ def test_every_command_works_in_a_bucket(project, root, fake_network):
 
 
 @on("gs")
-def test_training_fetches_its_records_once(project, root, monkeypatch, fake_network):
+def test_training_fetches_its_records_once(
+    project, root, monkeypatch, fake_network, small_backbones
+):
     project.edit('"train.record', f'"{root}/train.record')
     upload(project.folder, root)
     monkeypatch.setattr("object_detection._src.assembly.inputs.cache_bytes", int)

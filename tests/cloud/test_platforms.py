@@ -14,6 +14,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.cli import scripts
 from object_detection._src.engine.distributed.cluster import Cluster
 
+pytestmark = pytest.mark.usefixtures("small_backbones")
 TASKS = {"master": ["m:1"], "worker": ["w:1", "w:2"], "ps": ["p:1"], "evaluator": ["e:1"]}
 
 

@@ -17,7 +17,8 @@ from object_detection._src.cli.scripts import model_main
 sys.exit(model_main())"""
 
 
-def test_two_workers_or_two_devices_make_the_updates_of_one(project, demo):
+@pytest.mark.end_to_end
+def test_two_workers_or_two_devices_make_the_updates_of_one(project, demo, fake_evaluation):
     # From trained weights, because a random network with frozen statistics magnifies rounding.
     config = (demo / "pipeline.config").read_text()
     project.config.write_text(re.sub(r"data_augmentation_options {\s*\w+ {\s*}\s*}", "", config))
@@ -87,6 +88,7 @@ def test_a_job_that_loses_a_worker_stops_and_goes_on(victim, project):
     assert project.stored()["step"] == reached + 3
 
 
+@pytest.mark.end_to_end
 def test_a_signal_to_one_worker_saves_and_stops_all(project):
     with job(["worker", "worker"], [*project.flags(), "--num_train_steps=100000"]) as processes:
         read_until(processes[1], "Step 1/")

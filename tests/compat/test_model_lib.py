@@ -33,7 +33,7 @@ def specs_of(parts):
     return model_lib.create_train_and_eval_specs(*functions, parts["train_steps"])
 
 
-def test_a_copied_script_trains_and_evaluates(project):
+def test_a_copied_script_trains_and_evaluates(project, small_backbones):
     run_config = tf.estimator.RunConfig("run", save_checkpoints_steps=1, keep_checkpoint_max=2)
     parts = parts_of(project, run_config, hparams=model_hparams.create_hparams(), train_steps=2)
     train_spec, eval_specs = specs_of(parts)

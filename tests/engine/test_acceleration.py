@@ -197,7 +197,7 @@ def test_accumulating_in_float16_drops_no_more_steps_than_the_whole_batch(
     for name, parts in (("whole", 1), ("halves", 2)):
         train(project, name, f"--gradient_accumulation_steps={parts}")
     whole, halves = (project.metrics("train", x)[-1]["dropped_steps"] for x in ("whole", "halves"))
-    assert halves <= whole + 1
+    assert whole > 0 and halves <= whole + 1  # Without any overflow, both would pass.
 
 
 @pytest.mark.parametrize(

@@ -40,12 +40,14 @@ def test_a_moved_run_resumes_to_the_same_bits(project, fake_evaluation):
     assert [line["step"] for line in project.metrics("train", "moved é")] == [1, 3, 4, 7]
 
 
+@pytest.mark.end_to_end
 def test_kills_lose_nothing(project, fake_network):
     kill_and_resume(project, kills=2, fakes_network=True)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send these signals to one process")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl+C", "SIGTERM"])
+@pytest.mark.end_to_end
 def test_a_signal_saves_and_stops(number, project):
     with project.start("--num_train_steps=100000", fakes_network=True) as process:
         read_until(process, "Step 1/")

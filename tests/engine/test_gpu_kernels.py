@@ -1,5 +1,7 @@
 """Each family's step has the kernels that a GPU needs, by TensorFlow's own registries."""
 
+import functools
+
 import pytest
 import tensorflow as tf
 from tensorflow.python.framework import kernels
@@ -14,6 +16,11 @@ from object_detection._src.ops.graphs import compiled
 from tests.support import models, records
 
 
+@functools.cache
+def kernels_of(op):
+    return kernels.get_registered_kernels_for_op(op).kernel
+
+
 def devices_of(node):
     """Returns the kinds of device that have a kernel for a node's types."""
 
@@ -23,7 +30,7 @@ def devices_of(node):
             constraint.allowed_values.list.type
         )
 
-    registered = kernels.get_registered_kernels_for_op(node.op).kernel
+    registered = kernels_of(node.op)
     return {kernel.device_type for kernel in registered if all(map(fits, kernel.constraint))}
 
 

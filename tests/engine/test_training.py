@@ -59,6 +59,7 @@ def test_a_run_leaves_a_complete_folder(project):
     assert np.array_equal(stem, project.stored()[STEM])
 
 
+@pytest.mark.end_to_end
 def test_a_short_run_with_the_zoos_slow_decays_already_scores(project):
     """The backbone's batch norm decays by 0.9997 here, and the averaged weights by 0.9999."""
     project.edit("data_augmentation_options { random_horizontal_flip {} }", "")
