@@ -38,7 +38,7 @@ def test_weight_decay_shrinks_kernels_only():
         assert variable.numpy().item() == pytest.approx(expected)
 
 
-def test_frozen_stages_and_the_backbones_rate(project):
+def test_frozen_stages_and_the_backbones_rate(project, fake_evaluation, small_backbones):
     project.config.write_text(models.config_for("anchor_free_resnet18_timm"))
     project.set(
         """model { anchor_free { feature_extractor { frozen_stages: 1 } } }

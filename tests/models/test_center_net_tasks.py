@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import object_detection
-from tests.support import models, records
+from tests.support import fake_network, models, records
 
 LABEL_MAP = """
 item { id: 1 name: "cat" keypoints { id: 0 label: "nose" } keypoints { id: 2 label: "tail" } }
@@ -52,7 +52,10 @@ def pets(project):
 
 @pytest.mark.parametrize(
     "kinds",
-    [["onnx"], pytest.param(["tflite", "saved_model"], marks=pytest.mark.slow)],
+    [
+        pytest.param(["onnx"], marks=pytest.mark.end_to_end),
+        pytest.param(["tflite", "saved_model"], marks=pytest.mark.slow),
+    ],
 )
 def test_both_are_learnt_scored_and_exported(kinds, pets):
     pets.set(KEYPOINTS)
@@ -71,9 +74,12 @@ def test_both_are_learnt_scored_and_exported(kinds, pets):
         assert cat.masks[0].mean() == pytest.approx(np.pi / 4 * 0.4 * 0.4, rel=0.25)
 
 
-def test_a_run_that_has_only_boxes_opens_and_resumes(pets):
+def test_a_run_that_has_only_boxes_opens_and_resumes(pets, monkeypatch):
     """0.2.0 left these tasks out, so its checkpoints are those of a config without them."""
-    pets.train().succeeds()
+    with monkeypatch.context() as old_run:
+        fake_network.install_step(old_run.setattr)
+        fake_network.install_evaluation(old_run.setattr)
+        pets.train().succeeds()
     expected = object_detection.load("run").predict("pets.jpg", 0)
     pets.set(KEYPOINTS)
     pets.set("model { center_net { mask_estimation_task {} deepmac_mask_estimation {} } }")

@@ -88,7 +88,7 @@ def test_trains_saves_and_reloads(name, tmp_path, monkeypatch):
         "d_fine_hgnet_v2_b0",
     ],
 )
-def test_a_box_without_weight_teaches_no_class(name, tmp_path):
+def test_a_box_without_weight_teaches_no_class(name, tmp_path, small_backbones):
     (tmp_path / "config").write_text(models.config_for(name))
     model = build_model(read_pipeline(str(tmp_path / "config"), Findings()).config.model, seed=0)
 

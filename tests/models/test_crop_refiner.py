@@ -17,6 +17,8 @@ from slim.mode import INFERENCE
 from tests.support import datasets, models
 from tests.support.hub import fetched
 
+STEPS = 20
+
 
 def labels(boxes, classes, weights):
     return Labels(
@@ -76,40 +78,54 @@ def run(tmp_path_factory):
     object_detection.fit(
         folder / "photos",
         folder / "run",
-        num_steps=40,
+        num_steps=STEPS,
         image_size=320,
         seed=0,
-        config_override="train_config { stored_views: 1 }",
+        # Without evaluations by the clock, whose steps would depend on the machine's load.
+        config_override="train_config { stored_views: 1 } eval_config { eval_interval_secs: 9999 }",
     )
     return folder / "run"
 
 
-def test_the_default_model_learns_and_is_scored_from_its_start(run):
+@pytest.fixture(scope="module")
+def detector(run):
+    return object_detection.load(run)
+
+
+@pytest.fixture(scope="module")
+def checkpoint_map(detector):
+    return detector.evaluate()[MAP]
+
+
+@pytest.mark.end_to_end
+@pytest.mark.xdist_group("default_model")
+def test_the_default_model_learns_and_is_scored_from_its_start(run, checkpoint_map):
     scores = evaluations(RunFolder(str(run)))
-    assert list(scores) == [0, 40]
-    assert scores[40][MAP_AT_50] > 0.8 and scores[40][MAP] > scores[0][MAP]
+    assert list(scores) == [0, STEPS]
+    assert scores[STEPS][MAP_AT_50] > 0.8 and scores[STEPS][MAP] > scores[0][MAP]
     # Training evaluates stored features, and in bfloat16 where the processor has that.
-    assert object_detection.load(run).evaluate()[MAP] == pytest.approx(scores[40][MAP], abs=0.03)
+    assert checkpoint_map == pytest.approx(scores[STEPS][MAP], abs=0.03)
 
 
-@pytest.mark.slow
+@pytest.mark.xdist_group("default_model")
 @pytest.mark.parametrize(
     ("kind", "quantize"),
     [
-        ("saved_model", None),
-        ("onnx", None),
-        ("tflite", None),
-        ("tflite", "float16"),
-        ("tflite", "int8"),
+        pytest.param("saved_model", None, marks=pytest.mark.end_to_end),
+        pytest.param("onnx", None, marks=pytest.mark.end_to_end),
+        pytest.param("tflite", None, marks=pytest.mark.end_to_end),
+        pytest.param("tflite", "float16", marks=pytest.mark.slow),
+        pytest.param("tflite", "int8", marks=pytest.mark.slow),
     ],
 )
-def test_the_default_model_exports_as_one_file(run, tmp_path, kind, quantize):
-    detector = object_detection.load(run)
+def test_the_default_model_exports_as_one_file(
+    run, detector, checkpoint_map, tmp_path, kind, quantize
+):
     exported = object_detection.load(detector.export(kind, tmp_path / kind, quantize))
-    assert exported.evaluate(run)[MAP] == pytest.approx(detector.evaluate()[MAP], abs=0.03)
+    assert exported.evaluate(run)[MAP] == pytest.approx(checkpoint_map, abs=0.03)
 
 
-def test_a_small_refined_model_exports(project):
+def test_a_small_refined_model_exports(project, fake_evaluation, small_backbones):
     project.config.write_text(models.config_for("owl_vit_clip"))
     project.set(models.REFINED + "train_config { num_steps: 1 }")
     project.train().succeeds()

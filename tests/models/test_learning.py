@@ -17,25 +17,25 @@ RECIPE = """train_config {{
 }}"""
 
 
+def case(title, name, steps, rate, *, masks=False, tier=pytest.mark.end_to_end):
+    return pytest.param(name, masks, steps, rate, id=title, marks=tier)
+
+
 @pytest.mark.parametrize(
     ("name", "masks", "steps", "rate"),
     [
-        ("ssd_resnet18_v1_fpn_timm", False, 150, 0.01),
-        pytest.param("ssd_efficientnet-b0_bifpn_keras", False, 100, 0.005, marks=pytest.mark.slow),
-        pytest.param("faster_rcnn_inception_v2", False, 120, 0.001, marks=pytest.mark.slow),
-        ("faster_rcnn_resnet18_fpn_timm", True, 120, 0.001),
-        ("mobilenet_v2_fpn", False, 150, 0.005),
-        ("anchor_free_resnet18_timm", False, 100, 0.002),
-        pytest.param("detr_resnet18_timm", False, 600, 0.001, marks=pytest.mark.slow),
-        ("owl_vit_clip", False, 600, 0.005),
-        pytest.param("d_fine_hgnet_v2_b0", False, 250, 0.002, marks=pytest.mark.slow),
-    ],
-    ids=[
-        *("RetinaNet", "EfficientDet", "Faster R-CNN", "Mask R-CNN", "CenterNet", "anchor-free"),
-        *("DETR", "OWL-ViT", "D-FINE"),
+        case("RetinaNet", "ssd_resnet18_v1_fpn_timm", 150, 0.01),
+        case("EfficientDet", "ssd_efficientnet-b0_bifpn_keras", 100, 0.005, tier=pytest.mark.slow),
+        case("Faster R-CNN", "faster_rcnn_inception_v2", 120, 0.001, tier=pytest.mark.slow),
+        case("Mask R-CNN", "faster_rcnn_resnet18_fpn_timm", 120, 0.001, masks=True),
+        case("CenterNet", "mobilenet_v2_fpn", 150, 0.005),
+        case("anchor-free", "anchor_free_resnet18_timm", 100, 0.002),
+        case("DETR", "detr_resnet18_timm", 600, 0.001),
+        case("OWL-ViT", "owl_vit_clip", 600, 0.005),
+        case("D-FINE", "d_fine_hgnet_v2_b0", 250, 0.002),
     ],
 )
-def test_overfits(name, masks, steps, rate, project):
+def test_overfits(name, masks, steps, rate, project, small_backbones):
     text = models.config_for(name).replace("num_classes: 2", "num_classes: 3")
     text = text.replace("data_augmentation_options { random_horizontal_flip {} }", "")
     project.config.write_text(text.replace("anchor_scale: 3", "anchor_scale: 2"))

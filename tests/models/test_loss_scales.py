@@ -18,6 +18,8 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from slim.mode import INFERENCE, Mode
 from tests.support import models, records
 
+pytestmark = pytest.mark.usefixtures("small_backbones")
+
 
 def model_and_batch(family, settings=""):
     config = TrainEvalPipelineConfig()

@@ -10,6 +10,7 @@ from object_detection._src.assembly.assemble import assemble
 from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
+from object_detection._src.config.label_map import read_label_map
 from object_detection._src.models.d_fine.denoising import noisy_queries
 from object_detection._src.models.d_fine.edges import EdgeBins
 from object_detection._src.models.detr.family import DetrFamily
@@ -52,11 +53,11 @@ def test_it_resumes_to_the_same_bits_with_its_random_draws(name, project):
     assert_same_bits(project.stored(), project.stored("alone"))
 
 
-def test_fine_tuning_keeps_each_class_by_its_name(project):
+def test_fine_tuning_keeps_each_class_by_its_name(project, fake_network, small_backbones):
     project.config.write_text(models.config_for(DETR))
     project.train("--num_train_steps=1").succeeds()
     before = project.stored()["model/class_labels_classifier/kernel"]
-    first, second = (item.name for item in spec_of(project, "").label_map.message.item)
+    first, second = read_label_map(str(project.labels)).names().values()
     project.labels.write_text(
         f"item {{ id: 1 name: 'new' }} item {{ id: 2 name: '{second}' }}"
         f"item {{ id: 3 name: '{first}' display_name: '{first.upper()}' }}"
@@ -88,7 +89,7 @@ def spec_of(project, override):
         (D_FINE, "d_fine { image_resizer { identity_resizer {} } }", 2, "fixed input size"),
     ],
 )
-def test_limits_are_named_before_training(name, override, status, phrase, project):
+def test_limits_are_named_before_training(name, override, status, phrase, project, small_backbones):
     project.config.write_text(models.config_for(name))
     project.check(f"model {{ {override} }}").ends(status, phrase)
 

@@ -214,7 +214,7 @@ def test_a_backbone_that_cannot_be_used_is_refused_before_the_data_is_read(
         object_detection.fit(tmp_path / "missing", tmp_path / "run", **options)
 
 
-@pytest.mark.slow
+@pytest.mark.end_to_end
 def test_a_run_starts_another_and_its_exports_need_no_registration(project):
     register_backbone("mine", Module)
     datasets.shapes_as_csv(project.folder / "photos", 12)
