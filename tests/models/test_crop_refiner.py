@@ -113,7 +113,8 @@ def test_the_default_model_learns_and_is_scored_from_its_start(run, checkpoint_m
     [
         pytest.param("saved_model", None, marks=pytest.mark.end_to_end),
         pytest.param("onnx", None, marks=pytest.mark.end_to_end),
-        pytest.param("tflite", None, marks=pytest.mark.end_to_end),
+        # After the exports above, TFLite's takes the process past 14 GB of memory.
+        pytest.param("tflite", None, marks=pytest.mark.slow),
         pytest.param("tflite", "float16", marks=pytest.mark.slow),
         pytest.param("tflite", "int8", marks=pytest.mark.slow),
     ],

@@ -39,6 +39,9 @@ from tests.loader.test_augmentations import OPTIONS
 from tests.support.components import message
 
 OWNER = re.compile(r"(config|reader|optimizer|options|hyperparams)$")  # Names of config blocks.
+READERS = re.compile(  # The files that act on a run's settings.
+    r"/(api|assembly|builders|checks|engine|jobs|cli)/|builder\.py|features\.py|/card\.py"
+)
 NAMED = field_support().refused | field_support().ignored
 RATE = "learning_rate { constant_learning_rate {} }"
 CROP = "min_area: 0.1 max_area: 1 random_coef: 0.5"
@@ -234,9 +237,7 @@ def test_each_setting_of_a_run_is_read_from_its_config():
     """These need a whole run to act, so this only looks for `...config.NAME` or `reader.NAME`."""
     read = set()
     for path in Path(object_detection.__file__).parent.rglob("*.py"):
-        if re.search(
-            r"/(api|builders|checks|engine|cli)/|builder\.py|features\.py", path.as_posix()
-        ):
+        if READERS.search(path.as_posix()):
             for node in ast.walk(ast.parse(path.read_text())):
                 # As `config.NAME`, or as `enum_name(config, "NAME")`.
                 match node:
