@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -88,13 +91,8 @@ def run(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def detector(run):
-    return object_detection.load(run)
-
-
-@pytest.fixture(scope="module")
-def checkpoint_map(detector):
-    return detector.evaluate()[MAP]
+def checkpoint_map(run):
+    return object_detection.load(run).evaluate()[MAP]
 
 
 @pytest.mark.end_to_end
@@ -113,16 +111,18 @@ def test_the_default_model_learns_and_is_scored_from_its_start(run, checkpoint_m
     [
         pytest.param("saved_model", None, marks=pytest.mark.end_to_end),
         pytest.param("onnx", None, marks=pytest.mark.end_to_end),
-        # After the exports above, TFLite's takes the process past 14 GB of memory.
-        pytest.param("tflite", None, marks=pytest.mark.slow),
+        pytest.param("tflite", None, marks=pytest.mark.end_to_end),
         pytest.param("tflite", "float16", marks=pytest.mark.slow),
         pytest.param("tflite", "int8", marks=pytest.mark.slow),
     ],
 )
-def test_the_default_model_exports_as_one_file(
-    run, detector, checkpoint_map, tmp_path, kind, quantize
-):
-    exported = object_detection.load(detector.export(kind, tmp_path / kind, quantize))
+def test_the_default_model_exports_as_one_file(run, checkpoint_map, tmp_path, kind, quantize):
+    flags = [f"--format={kind}", f"--out={tmp_path / kind}"]
+    if quantize:
+        flags.append(f"--quantize={quantize}")
+    # A converter keeps several GB until its process ends.
+    subprocess.run([sys.executable, "-m", "object_detection", "export", run, *flags], check=True)
+    exported = object_detection.load(next((tmp_path / kind).glob(f"*.{kind}"), tmp_path / kind))
     assert exported.evaluate(run)[MAP] == pytest.approx(checkpoint_map, abs=0.03)
 
 
