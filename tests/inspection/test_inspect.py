@@ -213,3 +213,11 @@ def test_several_sources_and_arrays_are_told_apart(tmp_path):
     assert all(case.startswith(("arrays/", "<arrays>")) for case in cases_with(found, "bird"))
     assert len(cases_with(found, "2x29")) == 1
     assert not cases_with(found, "which has")  # The arrays have no split, but are trained on.
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="A drive cannot be in the middle of a path.")
+def test_a_subfolder_that_repeats_the_datas_own_path_keeps_its_name(tmp_path):
+    """As in /data/train/data/, where the data is mounted at /data."""
+    name = f"train{tmp_path}/data/notes.md"
+    found = object_detection.inspect(pets(tmp_path / "data", **{name: "Hello"}), tmp_path / "out")
+    assert found.left_out.keys() == {name}

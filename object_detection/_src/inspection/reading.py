@@ -1,6 +1,7 @@
 """Reads a data set as `train` does, but goes on after errors, so that a page can show them."""
 
 import functools
+import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -99,7 +100,8 @@ class InspectedData:
         """Returns a text whose absolute paths within the data start as `ListedImage.path` does."""
         sources = sorted(self.labelled.sources, key=lambda source: -len(source.folder.root))
         for source in sources:  # Inner folders come first.
-            text = text.replace(files.join(source.folder.root, ""), _prefix(source, self.labelled))
+            inside = files.join(source.folder.root, "")
+            text = _replace_path_start(text, inside, _prefix(source, self.labelled))
         return text
 
 
@@ -142,6 +144,11 @@ def _prefix(source: SourceData, labelled: LabelledData) -> str:
     if len(labelled.sources) > 1:
         return f"{source.name}/"
     return ""
+
+
+def _replace_path_start(text: str, old: str, new: str) -> str:
+    """Replaces `old` where a path starts with it. "/data/" is also the middle of "a/data/b.jpg"."""
+    return re.sub(rf"(?<![\w./\\]){re.escape(old)}", lambda _: new, text)
 
 
 def _complete_ledger(labelled: LabelledData) -> None:
