@@ -221,3 +221,17 @@ def test_a_subfolder_that_repeats_the_datas_own_path_keeps_its_name(tmp_path):
     name = f"train{tmp_path}/data/notes.md"
     found = object_detection.inspect(pets(tmp_path / "data", **{name: "Hello"}), tmp_path / "out")
     assert found.left_out.keys() == {name}
+
+
+@pytest.mark.parametrize(
+    ("contents", "data"),
+    [
+        ({"photos/a.jpg": IMAGE}, "photos"),
+        ({"photos/a.xml": voc(CAT)}, "photos"),
+        ({"labels/a.xml": voc(CAT), "images/a.jpg": IMAGE, "images/b.jpg": IMAGE}, "labels"),
+    ],
+)
+def test_the_page_does_not_name_the_folders_above_the_data(tmp_path, contents, data):
+    home = write_tree(tmp_path / "alice", contents)
+    object_detection.inspect(home / data, home / "out")
+    assert "alice" not in (home / "out/index.html").read_text("utf-8")

@@ -1,6 +1,7 @@
 """Reads a data set as `train` does, but goes on after errors, so that a page can show them."""
 
 import functools
+import os
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -97,11 +98,23 @@ class InspectedData:
         return list(dict.fromkeys(map(self.shortened, sources)))
 
     def shortened(self, text: str) -> str:
-        """Returns a text whose absolute paths within the data start as `ListedImage.path` does."""
+        """Returns a text without the folders above the data, which are private on a shared page.
+
+        A path within or beside the data then starts as `ListedImage.path` does.
+        """
         sources = sorted(self.labelled.sources, key=lambda source: -len(source.folder.root))
         for source in sources:  # Inner folders come first.
             inside = files.join(source.folder.root, "")
             text = _replace_path_start(text, inside, _prefix(source, self.labelled))
+        for source in sources:
+            root = source.folder.root
+            if not os.path.isabs(root):  # The data is in a bucket or in memory.
+                continue
+            parent, name = os.path.split(root)
+            text = _replace_path_start(text, root, name)
+            if os.path.basename(parent):  # The top of a file system has no private name.
+                beside = _prefix(source, self.labelled) + "../"
+                text = _replace_path_start(text, os.path.join(parent, ""), beside)
         return text
 
 
