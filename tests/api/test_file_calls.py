@@ -107,3 +107,10 @@ def test_evaluate_replaces_its_own_report_but_not_a_training_runs(detector):
     assert Path("run/report.html").read_bytes() == b"The run's curves"
     detector.evaluate(data, out="run", overwrite=True)
     assert Path("run/report.html").read_bytes().startswith(b"<!doctype html>")
+
+
+def test_the_report_does_not_name_the_folders_above_the_model_and_the_data(detector, tmp_path):
+    data = detector.label("photos", "set").folder
+    detector.evaluate(tmp_path / data, out="scores")
+    page = Path("scores/report.html").read_text("utf-8")
+    assert ">set, on " in page and tmp_path.name not in page

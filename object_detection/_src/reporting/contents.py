@@ -1,5 +1,7 @@
 """Collects the contents of the HTML report for one evaluation, without using TensorFlow."""
 
+import os
+import pathlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -75,8 +77,8 @@ def gather(
     )
     ranked = sorted(analysis.mistakes, key=lambda number: -analysis.mistakes[number])
     return report.Report(
-        title=title,
-        subtitle=f"{subject}, on {counted(len(scores), 'image')}",
+        title=_without_folders(title),
+        subtitle=f"{_without_folders(subject)}, on {counted(len(scores), 'image')}",
         lines=lines,
         names=names,
         boxes={name: each.boxes_by_class for name, each in summaries.items()},
@@ -84,9 +86,18 @@ def gather(
         analysis=analysis,
         worst=[_card(source, number, scores) for number in ranked[:_NUM_WORST_IMAGES]],
         advice=diagnose(symptoms),
-        settings=settings,
+        settings={name: _without_folders(value) for name, value in settings.items()},
         training_pictures=training_pictures,
     )
+
+
+def _without_folders(text: str) -> str:
+    """Cuts an absolute path, or several with " + " between them, down to the last name of each.
+
+    Users share the report, and the folders above a model or a data set are private.
+    """
+    parts = text.split(" + ")
+    return " + ".join(pathlib.Path(part).name if os.path.isabs(part) else part for part in parts)
 
 
 def _image_name(source: RecordSource, number: int) -> str:
