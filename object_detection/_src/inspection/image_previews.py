@@ -14,7 +14,7 @@ from PIL import Image
 
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
-from object_detection._src.data.formats.annotations import IGNORE, Shape
+from object_detection._src.data.formats.annotations import Shape
 from object_detection._src.data.images.codec import (
     BadImageError,
     ImageInfo,
@@ -174,12 +174,10 @@ def _marks(sample: CheckedSample, data: InspectedData) -> list[Mark]:
 
 
 def _caption(shape: Shape, name: str) -> str:
-    if shape.name == IGNORE:
-        return "ignore region"
     if shape.score is not None:
         name += f" {shape.score:.0%}"
     if shape.is_crowd:
-        return f"{name} (crowd)"
+        return f"{name} (crowd or ignore region)"
     if shape.difficult:
         return f"{name} (difficult)"
     return name
