@@ -53,7 +53,7 @@ class CaseLinks:
         """Records the exact place of a case. Cases with the same text share their rows."""
         known = self._places.get(case)
         if known and known.image == place.image:
-            place = Place(place.image, [*known.rows, *place.rows])
+            place = Place(place.image, sorted({*known.rows, *place.rows}))
         self._places[case] = place
 
     def places(self, case: str) -> list[Place]:
