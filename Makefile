@@ -18,7 +18,7 @@ test: $(VENV)/.installed
 	$(BIN)/pytest -n 2 --dist worksteal
 
 test-end-to-end: $(VENV)/.installed
-	$(BIN)/pytest -n 2 --dist loadgroup -m end_to_end
+	$(BIN)/pytest -n 2 --dist loadgroup -m "end_to_end and not slow"
 
 test-slow: $(VENV)/.installed
 	$(BIN)/pytest -m slow -s

@@ -22,6 +22,7 @@ def photo(shared):
     return shared / "datasets" / "raccoon" / "images" / "raccoon-1.jpg"
 
 
+@pytest.mark.end_to_end
 def test_detr_finds_cocos_classes_and_keeps_those_asked_for(photo, project):
     fetched("detr-resnet-50")
     flags = "--out=found", "--classes=Cat, dog", "--min_score=0.3"  # It has no class for a raccoon.
@@ -32,6 +33,7 @@ def test_detr_finds_cocos_classes_and_keeps_those_asked_for(photo, project):
     assert iou(np.array([[y, x, y + height, x + width]]), RACCOON) > 0.8
 
 
+@pytest.mark.end_to_end
 def test_owl_vit_finds_what_a_word_names(photo):
     fetched("owlvit-base")
     found = object_detection.load("owlvit-base", classes=["bicycle", "raccoon"]).predict(photo, 0.1)
@@ -39,6 +41,7 @@ def test_owl_vit_finds_what_a_word_names(photo):
     assert iou(found.boxes[:1], RACCOON) > 0.8
 
 
+@pytest.mark.end_to_end
 def test_owl_vit_labels_each_object_once(photo, project):
     fetched("owlvit-base")
     flags = "--classes=raccoon", "--labels=yolo", "--min_score=0.01", "--out=set"

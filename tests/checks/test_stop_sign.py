@@ -15,17 +15,20 @@ def detr():
     return build_named("detr-resnet-50", fetched("detr-resnet-50"), None, Findings())
 
 
+@pytest.mark.end_to_end
 def test_detr_passes_with_room_to_spare(detr):
     sighting = stop_sign.look_for_stop_sign(detr.model, detr.class_names)
     assert sighting.score > 0.99 and sighting.iou > 0.9
     assert stop_sign.is_proven(fetched("detr-resnet-50"))
 
 
+@pytest.mark.end_to_end
 def test_a_wrong_normalization_fails(detr, monkeypatch):
     monkeypatch.setattr(detr.model.detector, "normalize", tf.identity)
     assert not stop_sign.look_for_stop_sign(detr.model, detr.class_names).passes
 
 
+@pytest.mark.end_to_end
 def test_a_wrong_box_coder_fails(detr, monkeypatch):
     heads = detr.model.detector.heads
 
@@ -38,6 +41,7 @@ def test_a_wrong_box_coder_fails(detr, monkeypatch):
     assert sighting.score > 0.99 and not sighting.passes
 
 
+@pytest.mark.end_to_end
 def test_a_wrong_class_order_is_an_error_and_is_not_remembered(detr, tmp_path):
     numbered_to_80 = dict(enumerate(detr.class_names.values(), start=1))
     prefix = str(tmp_path / "model.ckpt")

@@ -81,6 +81,7 @@ def check_tflite(content, own):
         assert_allclose(interpreter.get_tensor(ours["index"]), json.loads(theirs["value"]), 0, 1e-3)
 
 
+@pytest.mark.end_to_end
 def test_the_saved_model_takes_any_batch(case):
     own = case(TF2)
     flags = [*own.flags, f"--trained_checkpoint_dir={own.folder / 'checkpoint'}"]
@@ -106,6 +107,7 @@ def test_the_saved_model_takes_any_batch(case):
 @pytest.mark.parametrize(
     "name", [TF1, pytest.param("tf1_mask_rcnn_inception_v2", marks=pytest.mark.slow)]
 )
+@pytest.mark.end_to_end
 def test_the_frozen_graph(name, case):
     own = case(name)
     flags = [*own.flags, f"--trained_checkpoint_prefix={own.prefix}"]

@@ -42,6 +42,7 @@ def assert_size_is_as_listed(name, model):
     assert count / 1e6 == pytest.approx(PRETRAINED[name].million_parameters, abs=0.06)
 
 
+@pytest.mark.end_to_end
 def test_detr_gives_transformers_outputs():
     fetched("detr-resnet-50")
     model, expected = open_named("detr-resnet-50", None, Findings()).model, stored("detr")
@@ -53,6 +54,7 @@ def test_detr_gives_transformers_outputs():
     assert_size_is_as_listed("detr-resnet-50", model)
 
 
+@pytest.mark.end_to_end
 def test_owl_vit_gives_transformers_outputs():
     fetched("owlvit-base")
     model, expected = (

@@ -27,6 +27,7 @@ SLOW = "hourglass_(32|52|104)|resnet50_(v1_)?ppn|atrous|mobiledet_(dsp|gpu)|v3_l
 @pytest.mark.parametrize(
     "name", [pytest.param(x, marks=[pytest.mark.slow] * bool(re.search(SLOW, x))) for x in CASES]
 )
+@pytest.mark.end_to_end
 def test_matches_upstream(name, tmp_path):
     case = cases.Case(name)
     expected = case.expected()
@@ -81,6 +82,7 @@ def proposals_only(monkeypatch):
 
 
 @pytest.mark.parametrize("name", cases.GRADIENT_OVERRIDES)
+@pytest.mark.end_to_end
 def test_a_training_batch_has_upstreams_losses_and_gradients(name, tmp_path, proposals_only):
     case = cases.Case(name)
     expected = np.load(case.folder / "gradients.npz")

@@ -19,7 +19,10 @@ from object_detection._src.data.records.record_files import RecordIndex
 from object_detection.builders import model_builder
 from object_detection.utils import config_util
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The stored paths are Linux's")
+pytestmark = [
+    pytest.mark.end_to_end,
+    pytest.mark.skipif(sys.platform != "linux", reason="The stored paths are Linux's"),
+]
 
 FAMILIES = ["anchor_free", "ssd", "center_net", "faster_rcnn"]
 STORED = [*(f"1/{family}" for family in FAMILIES), "2/tiled_masks"]
@@ -91,8 +94,8 @@ def test_a_checkpoint_restores_into_a_built_model(name, look_at):
 @pytest.mark.parametrize(
     "name",
     [
-        pytest.param("1/ssd", marks=pytest.mark.end_to_end),
-        pytest.param("1/center_net", marks=pytest.mark.end_to_end),
+        "1/ssd",
+        "1/center_net",
         pytest.param("1/faster_rcnn", marks=pytest.mark.slow),
         *FULL,
     ],
@@ -103,9 +106,7 @@ def test_a_stopped_run_resumes_with_the_same_command(name, look_at, work_on, run
     assert_resumes(run, expected, "run")
 
 
-@pytest.mark.parametrize(
-    "name", ["1/anchor_free", pytest.param("2/tiled_masks", marks=pytest.mark.end_to_end), FULL[0]]
-)
+@pytest.mark.parametrize("name", ["1/anchor_free", "2/tiled_masks", FULL[0]])
 def test_a_moved_run_evaluates_and_resumes(name, look_at, work_on, run):
     expected = look_at(name)
     work_on(name)
