@@ -19,6 +19,7 @@ from google.protobuf import text_format
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.outputs import signatures
+from object_detection._src.config import text_file
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 FORMAT_VERSION = 3
@@ -172,8 +173,8 @@ def _config_in(folder: str) -> TrainEvalPipelineConfig:
     """Returns the config that a folder holds, or an empty config if none can be parsed."""
     for name in ("pipeline.used.config", "pipeline.config"):
         try:
-            content = files.read(files.join(folder, name), 2**23)
-            return text_format.Parse(content.decode("utf-8-sig"), TrainEvalPipelineConfig())
+            text = text_file.decode(files.read(files.join(folder, name), 2**23), name)
+            return text_format.Parse(text, TrainEvalPipelineConfig())
         except (OSError, ValueError, RecursionError, text_format.ParseError):
             continue  # `read_pipeline` reports the config's mistakes.
     return TrainEvalPipelineConfig()
