@@ -7,7 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from object_detection._src.structures.boxes import area, elementwise_iou, intersection
+from object_detection._src.structures.boxes import (
+    area,
+    elementwise_intersection,
+    elementwise_iou,
+    intersection,
+)
 from object_detection._src.structures.instances import Instances
 
 Floats = NDArray[np.floating[Any]]
@@ -59,9 +64,9 @@ class View:
         rows = rows[is_better]
         others = others[is_better]
         ious = elementwise_iou(boxes[rows], boxes[others])
-        areas = np.stack([area(boxes[rows]), area(boxes[others])])
-        intersections = ious * areas.sum(axis=0) / (1 + ious)
-        overlaps = np.column_stack([ious, intersections / areas.min(axis=0)])
+        intersections = elementwise_intersection(boxes[rows], boxes[others])
+        smaller_areas = np.minimum(area(boxes[rows]), area(boxes[others]))
+        overlaps = np.column_stack([ious, intersections / smaller_areas])
         result = np.zeros((len(boxes), 2))
         np.maximum.at(result, rows, overlaps * self.detections.scores[others, np.newaxis])
         return result
