@@ -3,15 +3,19 @@
 import functools
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Literal, overload
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, overload
 
-import numpy as np
 from typing_extensions import Unpack
 
 from object_detection._src.api.history import history_of
-from object_detection._src.api.predicting.class_choice import Classes, class_ids, parse_classes
+from object_detection._src.api.predicting import streaming
+from object_detection._src.api.predicting.class_choice import class_ids, parse_classes
+from object_detection._src.api.predicting.file_options import FileOptions
 from object_detection._src.api.predicting.input_files import Paths
+from object_detection._src.api.predicting.predictor import PredictOptions, Predictor
+from object_detection._src.api.predicting.selection import MinScore, select_for
+from object_detection._src.api.predicting.streaming import StreamOptions
 from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.console import console
@@ -19,17 +23,16 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.options import with_options
 from object_detection._src.data.ingest.reading_options import ReadingOptions
-from object_detection._src.export.formats import ExportOptions
-from object_detection._src.inference import masks, video
+from object_detection._src.export.formats import ExportOptions, FormatOptions
+from object_detection._src.inference import video
 from object_detection._src.inference.default_thresholds import thresholds_of
 from object_detection._src.inference.detections import Detections
 from object_detection._src.inference.detections_list import DetectionsList
+from object_detection._src.inference.execution import Execution, ExecutionOptions
 from object_detection._src.inference.image_files import Channels, ImageLike, path_in, read_image
 from object_detection._src.inference.runner import Runner
-from object_detection._src.inference.sources import Frame, Source, frames
-from object_detection._src.inference.tiles import by_tiles
+from object_detection._src.inference.sources import Frame, Source
 from object_detection._src.loading.opening import open_model
-from object_detection._src.structures.skeleton import numbered
 from object_detection._src.structures.tiles import checked_tile
 from object_detection._src.zoo.configs import takes_words
 
@@ -41,15 +44,16 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 StrPath = str | os.PathLike[str]
-MinScore = float | Literal["best"]
 
 
+@with_options(ExecutionOptions)
 def load(
     model: StrPath,
     *,
     classes: str | Sequence[str] | None = None,
     tile: int | None = None,
     verbose: bool = True,
+    **options: Unpack[ExecutionOptions],
 ) -> "Detector":
     """Loads a trained model, and returns it as a `Detector`.
 
@@ -65,6 +69,7 @@ def load(
             and evaluation, or 0 for whole images. The default is the tile size that the model was
             trained with.
         verbose: Whether to print progress. If False, only warnings are printed.
+        **options: How the model runs.
 
     Example:
         detector = object_detection.load("runs/first")
@@ -78,7 +83,7 @@ def load(
     if classes is not None:
         words = parse_classes(classes)
     with console(verbose=verbose):
-        runner = open_model(path, findings, words)
+        runner = open_model(path, findings, words, Execution.from_options(options))
         findings.report()
     wanted_ids = None
     if words is not None and not takes_words(path):
@@ -140,9 +145,8 @@ class Detector:
         image: ImageLike,
         min_score: MinScore | None = ...,
         *,
-        classes: Classes | None = ...,
         channels: Channels = ...,
-        tile: int | None = ...,
+        **options: Unpack[PredictOptions],
     ) -> Detections: ...
     @overload
     def predict(
@@ -150,18 +154,17 @@ class Detector:
         image: list[ImageLike],
         min_score: MinScore | None = ...,
         *,
-        classes: Classes | None = ...,
         channels: Channels = ...,
-        tile: int | None = ...,
+        **options: Unpack[PredictOptions],
     ) -> list[Detections]: ...
+    @with_options(PredictOptions)
     def predict(
         self,
         image: ImageLike | list[ImageLike],
         min_score: MinScore | None = None,
         *,
-        classes: Classes | None = None,
         channels: Channels = "rgb",
-        tile: int | None = None,
+        **options: Unpack[PredictOptions],
     ) -> Detections | list[Detections]:
         """Detects the objects in an image, or in each image of a list.
 
@@ -170,10 +173,8 @@ class Detector:
                 3], of any size. Or a list of these.
             min_score: The lowest score to keep, from 0 to 1, or "best" for `best_threshold`. By
                 default `default_threshold`.
-            classes: The names or ids of the classes to keep. By default those given to `load`.
             channels: The channel order of an array: "rgb", or "bgr" as in OpenCV.
-            tile: The side of the tiles to cut the image into, in pixels, or 0 for the whole image.
-                By default as given to `load`.
+            **options: Which detections to keep, and how to find them.
 
         Returns:
             `Detections`, or a list of `Detections` for a list of images. A notebook displays
@@ -183,28 +184,28 @@ class Detector:
             found = detector.predict("photo.jpg", min_score=0.5)
             print(found.names, found.xyxy)
         """
-        detect = self._detection_function(min_score, classes, tile)
+        predictor = self._predictor(min_score, options)
 
-        def predict_one(each: ImageLike) -> Detections:
+        def read_frame(each: ImageLike) -> Frame:
             path = path_in(each)
             if path and video.is_video(path):
                 raise UserError(
                     f"{path} is a video, and `predict` takes images. Use `Detector.stream`."
                 )
-            return detect(Frame(read_image(each, channels=channels), path))
+            return Frame(read_image(each, channels=channels), path)
 
         if isinstance(image, list | tuple):
-            return DetectionsList(map(predict_one, image))
-        return predict_one(image)
+            return DetectionsList(predictor.each(map(read_frame, image)))
+        return predictor(read_frame(image))
 
+    @with_options(StreamOptions)
     def stream(
         self,
         source: Source,
         min_score: MinScore | None = None,
         *,
-        classes: Classes | None = None,
         channels: Channels = "rgb",
-        tile: int | None = None,
+        **options: Unpack[StreamOptions],
     ) -> Iterator[Detections]:
         """Detects the objects in a series of images or video frames, loading one at a time.
 
@@ -213,9 +214,8 @@ class Detector:
                 any iterable of the images that `predict` takes. In a folder or a pattern, a file
                 that cannot be read is reported and skipped.
             min_score: The lowest score to keep, as in `predict`.
-            classes: The names or ids of the classes to keep, as in `predict`.
             channels: "rgb" or "bgr". It applies only to arrays.
-            tile: The side of the tiles in pixels, as in `predict`.
+            **options: Which detections to keep, and how to find them.
 
         Returns:
             An iterator of `Detections`, whose `path` and `frame` identify the image.
@@ -224,19 +224,18 @@ class Detector:
             for found in detector.stream("clip.mp4", classes=["person"]):
                 print(found.frame, len(found))
         """
-        detect = self._detection_function(min_score, classes, tile)
-        return (detect(frame) for frame in frames(source, channels))
+        return streaming.stream(self._predictor(min_score, options), source, channels, options)
 
+    @with_options(FileOptions)
     def predict_files(
         self,
         source: Paths,
         out: StrPath,
         min_score: MinScore | None = None,
         *,
-        classes: Classes | None = None,
-        tile: int | None = None,
         overwrite: bool = False,
         verbose: bool = True,
+        **options: Unpack[FileOptions],
     ) -> "PredictedFiles":
         """Writes image and video files with their detections drawn, and `predictions.json`.
 
@@ -245,11 +244,10 @@ class Detector:
                 these. Among several files, any that cannot be read is reported and skipped.
             out: The output folder.
             min_score: The lowest score to keep, as in `predict`.
-            classes: The names or ids of the classes to keep, as in `predict`.
-            tile: The side of the tiles in pixels, as in `predict`.
             overwrite: Whether to replace any conflicting file in `out`, except an input. By default
                 only earlier output is replaced.
             verbose: Whether to print progress and results. If False, only warnings are printed.
+            **options: Which detections to keep, and how to find them.
 
         Returns:
             The paths that were written, and the number of detections of each class.
@@ -261,17 +259,11 @@ class Detector:
         # Imported here, so that a program that only predicts starts faster.
         from object_detection._src.api.predicting.file_prediction import predict_files
 
-        threshold = least_score(self, min_score)
+        predictor = self._predictor(min_score, options)
         with console(verbose=verbose):
-            return predict_files(
-                self._detection_function(threshold, classes, tile),
-                source,
-                os.fspath(out),
-                model_path=self._path,
-                min_score=threshold,
-                overwrite=overwrite,
-            )
+            return predict_files(predictor, source, os.fspath(out), options, overwrite=overwrite)
 
+    @with_options(PredictOptions)
     def label(
         self,
         source: Paths,
@@ -279,10 +271,9 @@ class Detector:
         min_score: MinScore | None = None,
         *,
         format: str = "coco",
-        classes: Classes | None = None,
-        tile: int | None = None,
         overwrite: bool = False,
         verbose: bool = True,
+        **options: Unpack[PredictOptions],
     ) -> "LabelledFiles":
         """Labels image files with the model's detections, and writes them as a data set.
 
@@ -294,10 +285,9 @@ class Detector:
             min_score: The lowest score of a label, from 0 to 1, or "best" for `best_threshold`. The
                 default depends on the model, and is 0.5 for most.
             format: The label format: "coco", "yolo" or "voc".
-            classes: The names or ids of the classes to label, as in `predict`.
-            tile: The side of the tiles in pixels, as in `predict`.
             overwrite: Whether to replace labels that are already in `out`.
             verbose: Whether to print progress and results. If False, only warnings are printed.
+            **options: Which detections to keep, and how to find them.
 
         Returns:
             The data set's folder, the number of labels of each class, and the images to review.
@@ -309,21 +299,10 @@ class Detector:
         # Imported here, so that a program that only predicts starts faster.
         from object_detection._src.api.predicting.labelling import label
 
-        thresholds = thresholds_of(self._runner.card)
-        label_score = thresholds.min_label_score
-        if min_score is not None:
-            label_score = least_score(self, min_score)
-        lowest_score = min(label_score, thresholds.min_unsure_score)
+        predictor = self._predictor(min_score, options)
         with console(verbose=verbose):
             return label(
-                self._detection_function(lowest_score, classes, tile),
-                self._runner.card,
-                source,
-                os.fspath(out),
-                format,
-                model_path=self._path,
-                min_score=label_score,
-                overwrite=overwrite,
+                predictor, source, os.fspath(out), format, min_score=min_score, overwrite=overwrite
             )
 
     @with_options(ReadingOptions)
@@ -387,6 +366,7 @@ class Detector:
                 overwrite=overwrite,
             )
 
+    @with_options(FormatOptions)
     def export(
         self,
         format: str,
@@ -397,6 +377,7 @@ class Detector:
         nms: bool = True,
         overwrite: bool = False,
         verbose: bool = True,
+        **options: Unpack[FormatOptions],
     ) -> str:
         """Exports the model for another runtime, and verifies the export against the checkpoint.
 
@@ -412,6 +393,7 @@ class Detector:
             overwrite: Whether to replace any conflicting file. By default only an earlier export is
                 replaced.
             verbose: Whether to print progress and results. If False, only warnings are printed.
+            **options: The options that only some formats support.
 
         Returns:
             The export's path, which `load` can open.
@@ -429,7 +411,7 @@ class Detector:
 
         if data is not None:
             data = os.fspath(data)
-        options = ExportOptions(quantize, data, nms)
+        export_options = ExportOptions(quantize, data, nms, **options)
         with console(verbose=verbose):
             self._warn_class_filter_ignored("exported")
             if self._tile != self._runner.card.tile_size:
@@ -437,50 +419,19 @@ class Detector:
                     "The `tile` given to `load` has no effect on an export, which keeps the tile "
                     "size from training."
                 )
-            return export(trained, format, os.fspath(out), options, overwrite=overwrite)
+            return export(trained, format, os.fspath(out), export_options, overwrite=overwrite)
 
-    def _detection_function(
-        self, min_score: MinScore | None, classes: Classes | None, tile: int | None
-    ) -> Callable[[Frame], Detections]:
-        """Validates `predict`'s arguments, and returns a function from a frame to `Detections`."""
-        card = self._runner.card
-        threshold = least_score(self, min_score)
+    def _predictor(self, min_score: MinScore | None, options: PredictOptions) -> Predictor:
+        """Validates a call's options, and returns the model with those options applied."""
         tile_size = self._tile
+        tile = options.get("tile")
         if tile is not None:
             tile_size = checked_tile(tile)
-        wanted_ids = self._class_ids
-        if classes is not None:
-            wanted_ids = class_ids(classes, card, self._path)
-
-        def detect(frame: Frame) -> Detections:
-            found = by_tiles(self._runner, frame.pixels, tile_size)
-            kept = found.scores >= threshold
-            if wanted_ids is not None:
-                kept &= np.isin(found.classes, wanted_ids)
-            found = found.select(kept)
-            ids = found.classes.astype(np.int64)
-            cropped_masks = None
-            if found.box_masks is not None:
-                cropped_masks = masks.paste_all(
-                    found.box_masks, found.boxes, frame.pixels.shape[:2]
-                )
-            return Detections(
-                boxes=found.boxes,
-                scores=found.scores,
-                classes=ids,
-                names=list(map(card.name_of, ids.tolist())),
-                cropped_masks=cropped_masks,
-                image=frame.pixels,
-                path=frame.path,
-                frame=frame.number,
-                keypoints=found.keypoints,
-                keypoint_scores=found.keypoint_scores,
-                keypoint_names=card.keypoint_names or numbered(found.num_keypoints),
-                keypoint_edges=card.keypoint_edges,
-                category_ids={id_: card.category_id(id_) for id_ in set(ids.tolist())},
+        with console():
+            runner, selection = select_for(
+                self._runner, self._path, min_score, options, self._class_ids
             )
-
-        return detect
+        return Predictor(runner, self._path, selection, tile_size)
 
     def _warn_class_filter_ignored(self, action: str) -> None:
         """Warns that the class filter given to `load`, if any, does not apply to an operation.
@@ -506,23 +457,3 @@ def predicted_names(detector: Detector) -> dict[int, str]:
     if detector._class_ids is None:
         return detector.names
     return {class_id: card_of(detector).name_of(class_id) for class_id in detector._class_ids}
-
-
-def least_score(detector: Detector, min_score: MinScore | None) -> float:
-    """Converts a `min_score` argument (a number, "best" or None) to a score threshold.
-
-    Raises:
-        UserError: If the number is not from 0 to 1, or the detector has no best threshold.
-    """
-    if min_score is None:
-        return detector.default_threshold
-    if min_score == "best":
-        if detector.best_threshold is None:
-            raise UserError(
-                f"{detector._path} has no best threshold, because no evaluation during training "
-                "recorded one. Run `evaluate`, and give the threshold that it prints as min_score."
-            )
-        return detector.best_threshold
-    if isinstance(min_score, str) or not 0 <= min_score <= 1:
-        raise UserError(f'min_score is {min_score}. It must be from 0 to 1, or "best".')
-    return min_score

@@ -4,11 +4,14 @@ import argparse
 import contextlib
 
 import object_detection
+from object_detection._src.api.predicting.file_options import FileOptions
+from object_detection._src.api.predicting.predictor import PredictOptions
 from object_detection._src.base import paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.options import picked
 from object_detection._src.base.runtime import start_tensorflow
+from object_detection._src.base.wording import flag
 from object_detection._src.cli.verb_parsers import (
     Arguments,
     Verbs,
@@ -18,7 +21,8 @@ from object_detection._src.cli.verb_parsers import (
 from object_detection._src.data.formats.choices import WRITABLE
 from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.data.sources.description import of_paths
-from object_detection._src.export.formats import FORMATS, QUANTIZATIONS
+from object_detection._src.export.formats import FORMATS, QUANTIZATIONS, FormatOptions
+from object_detection._src.inference.execution import ExecutionOptions
 from object_detection._src.loading.opening import needs_tensorflow
 from object_detection._src.zoo.configs import takes_words
 
@@ -66,6 +70,8 @@ def add_model_verbs(verbs: Verbs) -> None:
         help="write a labelled data set in this format, instead of drawing the detections",
     )
     add("--overwrite", action="store_true", help=_OVERWRITE)
+    add_options(add, FileOptions)
+    add_options(add, ExecutionOptions)
 
     add = add_verb(verbs, _evaluate)
     add("model", metavar="MODEL", nargs="?", help=_MODEL)  # It may be the last value of --data.
@@ -92,6 +98,7 @@ def add_model_verbs(verbs: Verbs) -> None:
     add("--out", metavar="DIR", help="the folder to write report.html and metrics.json to")
     add("--overwrite", action="store_true", help=_OVERWRITE)
     add_options(add, ReadingOptions, without=["classes"])
+    add_options(add, ExecutionOptions)
 
     add = add_verb(verbs, _export)
     add("model", metavar="MODEL", help=_MODEL.replace(" an exported model,", ""))
@@ -112,6 +119,7 @@ def add_model_verbs(verbs: Verbs) -> None:
     )
     add("--classes", metavar="NAMES", help=_CLASSES)
     add("--overwrite", action="store_true", help=_OVERWRITE)
+    add_options(add, FormatOptions)
 
 
 def _score(text: str) -> float | str:
@@ -140,14 +148,31 @@ def _predict(given: Arguments) -> None:
     """detect objects in images or videos, and write drawings and COCO results"""
     for path in given.inputs:  # A mistyped path then fails before a model is downloaded or loaded.
         paths.expand(path)
+    flags = vars(given) | {"classes": None, "tile": None}  # `load` takes those two.
+    file_options = picked(FileOptions, flags)
+    label_options = picked(PredictOptions, flags)
+    not_for_labels = [name for name in file_options if name not in label_options]
+    if given.labels and not_for_labels:
+        raise UserError(
+            f"{flag(not_for_labels[0])} cannot be used with --labels. Leave one of the two out."
+        )
     _start_runtime_of(given.model)
-    detector = object_detection.load(given.model, classes=given.classes, tile=given.tile)
+    detector = object_detection.load(
+        given.model, classes=given.classes, tile=given.tile, **picked(ExecutionOptions, flags)
+    )
     if given.labels:
         detector.label(
-            given.inputs, given.out, given.min_score, format=given.labels, overwrite=given.overwrite
+            given.inputs,
+            given.out,
+            given.min_score,
+            format=given.labels,
+            overwrite=given.overwrite,
+            **label_options,
         )
     else:
-        detector.predict_files(given.inputs, given.out, given.min_score, overwrite=given.overwrite)
+        detector.predict_files(
+            given.inputs, given.out, given.min_score, overwrite=given.overwrite, **file_options
+        )
 
 
 def _evaluate(given: Arguments) -> None:
@@ -161,7 +186,9 @@ def _evaluate(given: Arguments) -> None:
     words = None
     if takes_words(given.model):
         words = _words_to_seek(given, reading)
-    detector = object_detection.load(given.model, classes=words, tile=given.tile)
+    detector = object_detection.load(
+        given.model, classes=words, tile=given.tile, **picked(ExecutionOptions, vars(given))
+    )
     detector.evaluate(
         given.data,
         eval_split=given.eval_split,
@@ -196,4 +223,5 @@ def _export(given: Arguments) -> None:
         given.data,
         nms=not given.no_nms,
         overwrite=given.overwrite,
+        **picked(FormatOptions, vars(given)),
     )

@@ -63,6 +63,7 @@ class Detections:
         image: [H, W, 3]: the RGB image, with its EXIF orientation applied.
         path: The file that the image came from, or None.
         frame: The image's number within a video or from a camera, from 0, or None.
+        time: The frame's time in seconds from the start of the video or camera stream, or None.
         keypoints: [N, K, 2]: y, x, as fractions of the image. None if the model has none.
         keypoint_scores: [N, K]: the probability that each keypoint is visible, or None.
         keypoint_names: The names of the K keypoints.
@@ -90,6 +91,7 @@ class Detections:
     keypoint_names: Sequence[str] = ()
     keypoint_edges: Sequence[tuple[int, int]] = ()
     category_ids: Mapping[int, int] = field(default_factory=dict)
+    time: float | None = None
 
     @property
     def xyxy(self) -> NDArray[np.float32]:

@@ -13,6 +13,7 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.machine import cores
 from object_detection._src.base.runtime import optional_module
+from object_detection._src.inference.execution import Execution
 from object_detection._src.inference.fixed_size_runner import FixedSizeRunner, input_of
 from object_detection._src.inference.resizing import HALF_RANGE, FixedInput
 from object_detection._src.inference.runner import (
@@ -29,7 +30,9 @@ _CARD_PATTERN = re.compile(
 )
 
 
-def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Findings) -> Runner:
+def open_file(
+    path: str, card_beside: Callable[[], ModelCard], findings: Findings, execution: Execution
+) -> Runner:
     """Opens an ONNX file that `export` wrote, or that was converted from upstream's SavedModel.
 
     Args:

@@ -1,7 +1,7 @@
 """Defines `Runner`, through which `predict` and `evaluate` call a model in any stored format."""
 
 import abc
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,13 +23,14 @@ DETAIL_KEYS = Keys.detection_masks, Keys.detection_keypoints, Keys.detection_key
 
 
 class Runner(abc.ABC):
-    """Runs a model on one image at a time. Several threads may call a runner at once.
+    """Runs a model on images. Several threads may call a runner at once.
 
     Each stored format of a model, such as a checkpoint or a TFLite file, has its own subclass.
     """
 
     card: ModelCard
     has_masks = False
+    batch_size = 1  # The number of images that `detect_batch` should be given at once.
 
     @property
     def num_keypoints(self) -> int:
@@ -38,6 +39,14 @@ class Runner(abc.ABC):
     def __call__(self, image: NDArray[np.uint8]) -> Instances:
         """Returns the detections in an RGB image [H, W, 3] of any size, by descending score."""
         return tidied(self._detect(image))
+
+    def detect_batch(self, images: Sequence[NDArray[np.uint8]]) -> list[Instances]:
+        """Returns the detections in each of 1 to `batch_size` images, whose sizes may differ."""
+        return [tidied(found) for found in self._detect_batch(images)]
+
+    def _detect_batch(self, images: Sequence[NDArray[np.uint8]]) -> list[Instances]:
+        """Runs `_detect` on each image. A subclass that can run a batch overrides this method."""
+        return [self._detect(image) for image in images]
 
     @abc.abstractmethod
     def _detect(self, image: NDArray[np.uint8]) -> Instances:
@@ -52,13 +61,13 @@ def tidied(found: Instances) -> Instances:
     return replace(found, boxes=boxes, classes=found.classes.astype(int)).select(order)
 
 
-def from_serving(outputs: Mapping[str, Any]) -> Instances:
-    """Returns the first image's detections from an exported model's batched outputs.
+def from_serving(outputs: Mapping[str, Any], index: int = 0) -> Instances:
+    """Returns the detections of image `index` from an exported model's batched outputs.
 
     `outputs` has upstream's keys, such as "detection_boxes", and its classes are label-map ids.
     """
     return Instances.from_batch(
-        0,
+        index,
         outputs[Keys.num_detections],
         boxes=outputs[Keys.detection_boxes],
         scores=outputs[Keys.detection_scores],

@@ -32,6 +32,7 @@ class Frame(NamedTuple):
     pixels: NDArray[np.uint8]  # RGB [H, W, 3].
     path: str | None = None
     number: int | None = None  # Within a video or from a camera, from 0.
+    time: float | None = None  # Seconds from the start of the video or of the camera's stream.
 
 
 def frames(source: Source, channels: Channels) -> Iterator[Frame]:
@@ -130,10 +131,10 @@ def _item_frames(item: ImageLike, channels: Channels) -> Iterator[Frame]:
 def _video_frames(path: str) -> Iterator[Frame]:
     with video.opened(path) as clip:
         for frame in clip.frames():
-            yield Frame(frame.pixels, path, frame.number)
+            yield Frame(frame.pixels, path, frame.number, float(frame.time))
 
 
 def _camera_frames(number: int) -> Iterator[Frame]:
     with video.camera(number) as camera:
         for frame in camera.frames():
-            yield Frame(frame.pixels, None, frame.number)
+            yield Frame(frame.pixels, None, frame.number, float(frame.time))

@@ -18,6 +18,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.machine import cores
 from object_detection._src.base.runtime import optional_module
 from object_detection._src.config.model_block import block_of
+from object_detection._src.inference.execution import Execution
 from object_detection._src.inference.fixed_size_runner import FixedSizeRunner, input_of
 from object_detection._src.inference.normalization import (
     UNIT_RANGE,
@@ -36,7 +37,9 @@ DETECTION_OP = "TFLite_Detection_PostProcess"
 _OPTIONAL_OUTPUTS = ("masks", "keypoints", "keypoint_scores")
 
 
-def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Findings) -> Runner:
+def open_file(
+    path: str, card_beside: Callable[[], ModelCard], findings: Findings, execution: Execution
+) -> Runner:
     """Opens a TFLite detector.
 
     A file that `export` wrote has an embedded `ModelCard`, with its config and class names. For any

@@ -8,6 +8,7 @@ from typing import Protocol
 from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.base import files
 from object_detection._src.base.findings import Findings
+from object_detection._src.inference.execution import Execution
 from object_detection._src.inference.runner import Runner
 
 MODEL_FORMS = (
@@ -22,7 +23,11 @@ class Reader(Protocol):
     """The functions that a module must define to run a single-file format, without TensorFlow."""
 
     def open_file(
-        self, path: str, card_beside: Callable[[], ModelCard], findings: Findings
+        self,
+        path: str,
+        card_beside: Callable[[], ModelCard],
+        findings: Findings,
+        execution: Execution,
     ) -> Runner:
         """Opens an exported model file, and returns a `Runner` that runs inference with it.
 

@@ -8,12 +8,18 @@ from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import start_tensorflow
+from object_detection._src.inference.execution import DEFAULT_EXECUTION, Execution
 from object_detection._src.inference.runner import Runner
 from object_detection._src.loading.file_formats import MODEL_FORMS, reader_of
 from object_detection._src.zoo.configs import PRESETS, PRETRAINED, is_name
 
 
-def open_model(path: str, findings: Findings, words: Sequence[str] | None = None) -> Runner:
+def open_model(
+    path: str,
+    findings: Findings,
+    words: Sequence[str] | None = None,
+    execution: Execution = DEFAULT_EXECUTION,
+) -> Runner:
     """Opens a checkpoint, an export or a pretrained model, and returns a `Runner` for inference.
 
     Args:
@@ -21,13 +27,14 @@ def open_model(path: str, findings: Findings, words: Sequence[str] | None = None
             model. `MODEL_FORMS` lists all accepted forms.
         findings: Collects notes and warnings.
         words: The classes to detect, for an open-vocabulary model.
+        execution: The device, precision and batch size to run with.
     """
     paths.refuse_unusable(path)
     try:
         reader = reader_of(path)
         if reader:
             folder = os.path.dirname(files.absolute(path))
-            return reader.open_file(path, lambda: card_beside(path, [folder]), findings)
+            return reader.open_file(path, lambda: card_beside(path, [folder]), findings, execution)
         if not needs_tensorflow(path):
             raise UserError(f"{paths.not_found(path)}{_advice_on_name(path)} {MODEL_FORMS}")
         start_tensorflow(own_process=False)

@@ -4,20 +4,20 @@ import collections
 import json
 import logging
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TextIO
 
-import numpy as np
-
+from object_detection._src.api.predicting.file_options import FileOptions
 from object_detection._src.api.predicting.input_files import InputFile, Paths, input_files
+from object_detection._src.api.predicting.predictor import Predictor
+from object_detection._src.api.predicting.video_prediction import predict_video
 from object_detection._src.base import files
 from object_detection._src.base.errors import PartlyDone, UserError
 from object_detection._src.base.outputs import staging
 from object_detection._src.base.outputs.ownership import path_of
 from object_detection._src.base.progress import Counter
 from object_detection._src.base.wording import counted
-from object_detection._src.inference import drawing, video, video_writer
+from object_detection._src.inference import drawing, video
 from object_detection._src.inference.detections import Detections
 from object_detection._src.inference.image_files import read_image
 from object_detection._src.inference.sources import Frame
@@ -45,23 +45,21 @@ class PredictedFiles:
 
 
 def predict_files(
-    detect: Callable[[Frame], Detections],
+    predictor: Predictor,
     source: Paths,
     out: str,
+    options: FileOptions,
     *,
-    model_path: str,
-    min_score: float,
     overwrite: bool,
 ) -> PredictedFiles:
     """Writes each input with its detections drawn on it, and all detections as COCO results.
 
     Args:
-        detect: Returns the detections in one image.
+        predictor: The model, with the options of the call.
         source: Images, videos, folders or glob patterns. Among several files, any that is
             unreadable is skipped with a warning.
         out: The output folder.
-        model_path: The model's path, which the output must not replace.
-        min_score: The score threshold that `detect` applies, for the summary.
+        options: The user's options.
         overwrite: Whether to replace files in `out` that are not our own earlier output.
 
     Raises:
@@ -69,7 +67,7 @@ def predict_files(
     """
     inputs = input_files(source, out)
     expected = [_RESULTS, *(file.drawing for file in inputs)]
-    input_paths = [model_path, *(file.path for file in inputs)]
+    input_paths = [predictor.model_path, *(file.path for file in inputs)]
     drawings: dict[str, str] = {}
     skipped: dict[str, str] = {}
     stop = None
@@ -81,9 +79,9 @@ def predict_files(
                     target = path_of(draft, file.drawing)
                     try:
                         if video.is_video(file.path):
-                            _predict_video(detect, file, target, results)
+                            _predict_video(predictor, file, target, options, results)
                         else:
-                            _predict_image(detect, file, target, results)
+                            _predict_image(predictor, file, target, results)
                         drawings[file.path] = path_of(out, file.drawing)
                     except UserError as error:
                         if len(inputs) == 1:
@@ -101,9 +99,9 @@ def predict_files(
             first_reason = next(iter(skipped.values()))
             raise UserError(f"None of the input files could be read. {first_reason}")
     logger.info(
-        "Found %s with a score of %g or more. Read %d of %s. See %s",
+        "Found %s with %s. Read %d of %s. See %s",
         counted(results.class_counts.total(), "object"),
-        min_score,
+        predictor.selection.min_scores,
         len(drawings),
         counted(len(inputs), "file"),
         out,
@@ -142,10 +140,10 @@ class _ResultsWriter:
 
 
 def _predict_image(
-    detect: Callable[[Frame], Detections], source: InputFile, target: str, results: _ResultsWriter
+    predictor: Predictor, source: InputFile, target: str, results: _ResultsWriter
 ) -> None:
     """Detects objects in an image, saves the drawing at `target`, and adds to `results`."""
-    found = detect(Frame(read_image(source.path), source.path))
+    found = predictor(Frame(read_image(source.path), source.path))
     files.make_folder(os.path.dirname(target))
     kind = "PNG" if target.lower().endswith(".png") else "JPEG"
     files.write(target, drawing.encoded(found.draw(), kind))
@@ -153,15 +151,16 @@ def _predict_image(
 
 
 def _predict_video(
-    detect: Callable[[Frame], Detections], source: InputFile, target: str, results: _ResultsWriter
+    predictor: Predictor,
+    source: InputFile,
+    target: str,
+    options: FileOptions,
+    results: _ResultsWriter,
 ) -> None:
     """Detects objects in every frame, saves the drawn video at `target`, and adds to `results`."""
     name = source.file_name
-    with video.opened(source.path) as clip:
-        files.make_folder(os.path.dirname(target))
-        with video_writer.writing(target, clip) as write:
-            for frame in Counter(name, clip.length).over(clip.frames()):
-                found = detect(Frame(frame.pixels, source.path, frame.number))
-                write(np.asarray(found.draw()), frame.time)
-                image_id = f"{name}#{frame.number}"
-                results.add(found, image_id=image_id, file_name=name, frame=frame.number)
+
+    def add_frame(found: Detections) -> None:
+        results.add(found, image_id=f"{name}#{found.frame}", file_name=name, frame=found.frame)
+
+    predict_video(predictor, source.path, target, options, add_frame)

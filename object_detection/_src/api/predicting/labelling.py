@@ -7,6 +7,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from object_detection._src.api.predicting.input_files import Paths, input_files
+from object_detection._src.api.predicting.predictor import Predictor
+from object_detection._src.api.predicting.selection import MinScore, MinScores
 from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.base import files
 from object_detection._src.base.errors import PartlyDone, UserError
@@ -77,14 +79,12 @@ class LabelledFiles:
 
 
 def label(
-    detect: Callable[[Frame], Detections],
-    card: ModelCard,
+    predictor: Predictor,
     source: Paths,
     out: str,
     label_format: str,
     *,
-    model_path: str,
-    min_score: float,
+    min_score: MinScore | None,
     overwrite: bool,
 ) -> LabelledFiles:
     """Labels images with a model, and writes copies of the images and their labels to `out`.
@@ -92,18 +92,23 @@ def label(
     Images with an uncertain detection go to the subfolder `unsure`, for review.
 
     Args:
-        detect: Returns the detections in one image, including the uncertain ones.
-        card: The model's metadata.
+        predictor: The model, with the options of the call.
         source: Images, folders or glob patterns.
         out: The output folder. It must be empty, unless `overwrite` is set.
         label_format: "coco", "yolo" or "voc".
-        model_path: The model's path or name.
-        min_score: The lowest score for a label.
+        min_score: The lowest score for a label, or None for the model's default.
         overwrite: Whether to replace files in `out`.
 
     Raises:
         PartlyDone: After Ctrl+C, once the images labelled so far have been saved.
     """
+    card = predictor.runner.card
+    model_path = predictor.model_path
+    thresholds = thresholds_of(card)
+    label_score = thresholds.min_label_score
+    if min_score is not None:
+        label_score = predictor.selection.min_scores.default
+    detect = predictor.with_min_scores(MinScores(min(label_score, thresholds.min_unsure_score)))
     writer = writer_for(label_format)
     sources = input_files(source, out)
     if not overwrite:
@@ -114,7 +119,7 @@ def label(
     stop = None
     # No ownership marker: the files are the user's data from now on, and not our output.
     with staging.staged(out, inputs=input_paths, marked=False, overwrite=overwrite) as draft:
-        labeller = _Labeller(detect, card, model_path, min_score, writer, draft)
+        labeller = _Labeller(detect, card, model_path, label_score, writer, draft)
         try:
             for file in Counter("Labelling", len(sources)).over(sources):
                 stem = stems.take(os.path.splitext(file.drawing)[0])

@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict
 
 if TYPE_CHECKING:
     from object_detection._src.artifacts.card import ModelCard
@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 Calibration = Callable[[], Iterable[Any]]
 
 _SERVING_OUTPUTS = "detection_boxes, detection_scores, detection_classes (from 1), num_detections"
+
+
+class FormatOptions(TypedDict, total=False):
+    """The options of `export` that only some formats support."""
 
 
 @dataclass(frozen=True)
