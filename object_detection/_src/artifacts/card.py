@@ -3,7 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from google.protobuf import text_format
 
@@ -26,6 +26,8 @@ class Suppression:
     iou_threshold: float
     max_per_class: int
     max_total: int
+    # If set, only these classes take part. It is chosen for a prediction, and never stored.
+    class_ids: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,9 @@ class ModelCard:
             "training_images": self.training_images().keys_as_text(),
         }
         if self.suppression:
-            values["suppression"] = vars(self.suppression)
+            limits = asdict(self.suppression)
+            del limits["class_ids"]
+            values["suppression"] = limits
         if self.best_threshold is not None:
             values["best_threshold"] = self.best_threshold
         return json.dumps(values, indent=1)

@@ -21,7 +21,10 @@ def suppress(boxes: NDArray[Any], scores: NDArray[Any], limits: Suppression) -> 
         limits: The score and IoU thresholds, and the maximum numbers of detections.
     """
     is_in_image = area(boxes.clip(0, 1)) > 0
-    rows, columns = np.nonzero((scores > limits.score_threshold) & is_in_image[:, np.newaxis])
+    is_candidate = (scores > limits.score_threshold) & is_in_image[:, np.newaxis]
+    if limits.class_ids is not None:
+        is_candidate &= np.isin(ids_of_columns(np.arange(scores.shape[1])), limits.class_ids)
+    rows, columns = np.nonzero(is_candidate)
     ranks = np.argsort(-scores[rows, columns], kind="stable")
     rows = rows[ranks]
     columns = columns[ranks]

@@ -80,6 +80,8 @@ class NonMaxSuppression:
     # If set, NMS is class-agnostic, and each kept box is reported for up to this many classes.
     classes_per_box: int | None = None
     relative_to_window: bool = True  # Whether boxes are returned as fractions of the window.
+    # If set, only these columns of the scores can give a detection or suppress a box.
+    columns: tuple[int, ...] | None = None
 
     def __call__(
         self, boxes: tf.Tensor, scores: tf.Tensor, windows: tf.Tensor | None = None
@@ -91,6 +93,10 @@ class NonMaxSuppression:
             scores: [B, A, C].
             windows: [B, 4]: the box to clip each image's detections to, or None for no clipping.
         """
+        if self.columns is not None:
+            all_columns = tf.range(tf.shape(scores)[2])
+            is_wanted = tf.reduce_any(tf.equal(all_columns[:, tf.newaxis], self.columns), axis=1)
+            scores = tf.where(is_wanted, scores, _EMPTY_SCORE)
         has_windows = windows is not None
         if not has_windows:
             windows = tf.tile([[-1e18, -1e18, 1e18, 1e18]], [tf.shape(scores)[0], 1])

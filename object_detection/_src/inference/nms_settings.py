@@ -1,0 +1,68 @@
+"""Describes a model's own non-maximum suppression (NMS), and the changes that a user asks for."""
+
+from dataclasses import dataclass, replace
+
+from object_detection._src.artifacts.card import ModelCard, Suppression
+from object_detection._src.config.model_block import block_of
+
+
+@dataclass(frozen=True)
+class NmsChanges:
+    """The changes to a model's NMS for one prediction. The defaults change nothing."""
+
+    iou_threshold: float | None = None  # Also replaces Soft-NMS with ordinary NMS.
+    max_detections: int | None = None  # The limit for an image, and for each class in it.
+    class_ids: tuple[int, ...] | None = None  # The only classes that take part.
+    is_per_class: bool = False  # Whether to turn off the config's class-agnostic NMS.
+
+    def applied_to(self, limits: Suppression) -> Suppression:
+        """Returns the changed settings for an export that does not include NMS."""
+        if self.iou_threshold is not None:
+            limits = replace(limits, iou_threshold=self.iou_threshold)
+        if self.max_detections is not None:
+            limits = replace(
+                limits, max_per_class=self.max_detections, max_total=self.max_detections
+            )
+        return replace(limits, class_ids=self.class_ids)
+
+
+@dataclass(frozen=True)
+class OwnNms:
+    """The NMS that a model applies to an image or a tile, unless it is changed."""
+
+    iou_threshold: float  # 1 if the model suppresses nothing.
+    max_per_class: int
+    max_total: int
+    is_agnostic: bool = False
+    num_candidates: int | None = None  # A network's queries or proposals, if it has either.
+
+
+def own_nms(card: ModelCard) -> OwnNms | None:
+    """Returns the NMS settings in a model's config, or None if they are unknown."""
+    if card.pipeline is None:
+        return None
+    model = card.pipeline.config.model
+    if model.WhichOneof("model") in (None, "experimental_model"):
+        return None
+    block = block_of(card.pipeline.config)
+    num_candidates = getattr(block, "num_queries", None)
+    if model.HasField("faster_rcnn"):
+        nms = block.second_stage_post_processing.batch_non_max_suppression
+        num_candidates = block.first_stage_max_proposals
+    elif model.HasField("ssd") or model.HasField("center_net"):
+        nms = block.post_processing.batch_non_max_suppression
+    else:
+        nms = block.batch_non_max_suppression
+    max_total = nms.max_total_detections
+    if model.HasField("center_net"):
+        num_peaks = block.object_center_params.max_box_predictions
+        if not block.HasField("post_processing"):
+            return OwnNms(iou_threshold=1.0, max_per_class=num_peaks, max_total=num_peaks)
+        max_total = min(max_total, num_peaks)
+    return OwnNms(
+        iou_threshold=round(nms.iou_threshold, 6),  # The config's float32 holds 0.6 as 0.60000002.
+        max_per_class=min(nms.max_detections_per_class, max_total),
+        max_total=max_total,
+        is_agnostic=nms.use_class_agnostic_nms,
+        num_candidates=num_candidates,
+    )
