@@ -28,10 +28,11 @@ from object_detection._src.inference import video
 from object_detection._src.inference.default_thresholds import thresholds_of
 from object_detection._src.inference.detections import Detections
 from object_detection._src.inference.detections_list import DetectionsList
-from object_detection._src.inference.execution import Execution, ExecutionOptions
+from object_detection._src.inference.execution import DEFAULT_EXECUTION, Execution, ExecutionOptions
 from object_detection._src.inference.image_files import Channels, ImageLike, path_in, read_image
 from object_detection._src.inference.runner import Runner
 from object_detection._src.inference.sources import Frame, Source
+from object_detection._src.loading.fingerprint import ModelFingerprint
 from object_detection._src.loading.opening import open_model
 from object_detection._src.structures.tiles import checked_tile
 from object_detection._src.zoo.configs import takes_words
@@ -82,13 +83,14 @@ def load(
     words = None
     if classes is not None:
         words = parse_classes(classes)
+    execution = Execution.from_options(options)
     with console(verbose=verbose):
-        runner = open_model(path, findings, words, Execution.from_options(options))
+        runner = open_model(path, findings, words, execution)
         findings.report()
     wanted_ids = None
     if words is not None and not takes_words(path):
         wanted_ids = class_ids(words, runner.card, path)
-    return Detector(runner, path, wanted_ids, tile)
+    return Detector(runner, path, wanted_ids, tile, execution)
 
 
 class Detector:
@@ -98,10 +100,16 @@ class Detector:
     """
 
     def __init__(
-        self, runner: Runner, path: str, class_ids: list[int] | None = None, tile: int | None = None
+        self,
+        runner: Runner,
+        path: str,
+        class_ids: list[int] | None = None,
+        tile: int | None = None,
+        execution: Execution = DEFAULT_EXECUTION,
     ) -> None:
         self._runner = runner
         self._path = path
+        self._fingerprint = ModelFingerprint(runner, path, execution)
         self._class_ids = class_ids
         self._tile = runner.card.tile_size if tile is None else tile
 
@@ -261,7 +269,14 @@ class Detector:
 
         predictor = self._predictor(min_score, options)
         with console(verbose=verbose):
-            return predict_files(predictor, source, os.fspath(out), options, overwrite=overwrite)
+            return predict_files(
+                predictor,
+                source,
+                os.fspath(out),
+                options,
+                model_digest=self._fingerprint.digest,
+                overwrite=overwrite,
+            )
 
     @with_options(PredictOptions)
     def label(

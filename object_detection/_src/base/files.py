@@ -81,6 +81,14 @@ def version(path: str) -> str:
         return system.version(path)
 
 
+def stamp(path: str) -> str:
+    """Returns a token that changes with a file's content, even if its modification time is kept."""
+    if scheme(path):
+        return version(path)
+    status = os.stat(path)
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
 def names_in(folder: str) -> list[str]:
     """Returns the sorted names of a folder's entries, or [] if the folder does not exist."""
     if not is_folder(folder):

@@ -50,6 +50,7 @@ def predict_files(
     out: str,
     options: FileOptions,
     *,
+    model_digest: str,
     overwrite: bool,
 ) -> PredictedFiles:
     """Writes each input with its detections drawn on it, and all detections as COCO results.
