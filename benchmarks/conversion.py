@@ -36,7 +36,7 @@ def read_samples(data: str) -> dict[str, CheckedSample]:
     labelled = read_labelled_data(
         data, Findings(is_quiet=True), {}, with_keypoints=False, earlier_classes=None
     )
-    return {sample.name: sample.with_objects_alone() for sample in labelled.samples}
+    return {sample.name: sample.without_crowds() for sample in labelled.samples}
 
 
 def objects_of(samples: dict[str, CheckedSample]) -> Objects:

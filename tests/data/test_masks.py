@@ -14,7 +14,7 @@ from object_detection._src.data.formats.outlines import to_mask
 from object_detection._src.data.images.codec import BadImageError, encode_image
 from object_detection._src.data.images.mask_png import from_png, to_png
 from object_detection._src.structures.masks import CroppedMask, CroppedMasks
-from object_detection._src.structures.orientations import ORIENTATIONS, turned
+from object_detection._src.structures.orientations import ORIENTATIONS, apply_orientation
 
 
 @st.composite
@@ -51,8 +51,8 @@ def test_an_ordinary_png_is_read(whole):
 
 @given(whole_masks(), st.sampled_from(list(ORIENTATIONS)))
 def test_a_mask_turns_with_its_image(whole, orientation):
-    mask = CroppedMask.from_array(whole).turned(orientation)
-    assert np.array_equal(mask, turned(whole, orientation))
+    mask = CroppedMask.from_array(whole).apply_orientation(orientation)
+    assert np.array_equal(mask, apply_orientation(whole, orientation))
 
 
 @given(whole_masks(), st.tuples(st.integers(1, 50), st.integers(1, 50)))

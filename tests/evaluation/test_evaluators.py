@@ -104,7 +104,7 @@ def squares(count):
 )
 def test_a_dense_image_is_scored_whole_if_the_limit_is_lifted(kind, prefix, limit, backend):
     objects = squares(limit * 5 // 4)
-    usual, lifted = (kind([CATEGORIES[1]], lifts_limit=lifts) for lifts in (False, True))
+    usual, lifted = (kind([CATEGORIES[1]], lifts_detection_limit=lifts) for lifts in (False, True))
     for evaluator in (usual, lifted):
         evaluator.add(1, objects, objects)
     usual, lifted = usual.evaluate(), lifted.evaluate()
@@ -125,7 +125,9 @@ def test_splitting_dense_images_changes_no_metric(kind, monkeypatch):
         ]
         return Instances(boxes * 1.0, encoded_masks=[mask.to_rle() for mask in masks], **fields)
 
-    evaluator = kind(CATEGORIES.values(), include_metrics_per_category=True, lifts_limit=True)
+    evaluator = kind(
+        CATEGORIES.values(), include_metrics_per_category=True, lifts_detection_limit=True
+    )
     for image_id in range(2):
         corners, classes = rng.integers(5, 330, (150, 2)), rng.integers(1, 3, 150)
         boxes = np.hstack([corners, corners + rng.integers(10, 60, (150, 2))])
@@ -134,15 +136,15 @@ def test_splitting_dense_images_changes_no_metric(kind, monkeypatch):
         moved = boxes[rows] + rng.integers(-4, 5, (300, 4))
         tied_scores = rng.random(300).round(1)
         evaluator.add(image_id, truth, triangles(moved, classes=classes[rows], scores=tied_scores))
-    assert len(evaluator._split_up(evaluator._images())) >= 4
+    assert len(evaluator._split_dense_images(evaluator._images())) >= 4
     split = evaluator.evaluate()
-    monkeypatch.setattr(evaluator, "_split_up", lambda images: images)
+    monkeypatch.setattr(evaluator, "_split_dense_images", lambda images: images)
     assert split == pytest.approx(evaluator.evaluate(), abs=1e-12)
 
 
 def test_sparse_images_keep_cocos_limit():
     found = squares(101).select(slice(None, None, -1))  # Only the last is on the object.
-    evaluator = CocoDetectionEvaluator([CATEGORIES[1]], lifts_limit=True)
+    evaluator = CocoDetectionEvaluator([CATEGORIES[1]], lifts_detection_limit=True)
     evaluator.add(1, squares(1), found)
     assert evaluator.evaluate()["DetectionBoxes_Precision/mAP"] == 0
 

@@ -11,7 +11,7 @@ from object_detection._src.cli import verbs
 from object_detection._src.data.images.codec import decode_image
 from object_detection._src.data.images.mask_png import to_png
 from object_detection._src.data.records.examples import ExampleParser
-from object_detection._src.data.records.tiling import cut_up, training_tiles
+from object_detection._src.data.records.tiling import cut_into_tiles, training_tiles
 from object_detection._src.data.records.writer import LabelledImage, to_example
 from object_detection._src.inference import masks
 from object_detection._src.inference.tiles import by_tiles
@@ -67,7 +67,7 @@ def test_every_pixel_is_in_a_tile_and_every_object_is_trained_on(boxes, tile):
 def test_tiles_keep_their_images_labelled_classes():
     objects = Instances(np.array(records.BOXES), np.array([2, 2]))
     image = LabelledImage("a.jpg", records.encoded(), 48, 64, objects, labelled_classes={2})
-    tiles = list(cut_up(image, 32))
+    tiles = list(cut_into_tiles(image, 32))
     assert len(tiles) > 1 and all(tile.labelled_classes == {2} for tile in tiles)
 
 
@@ -87,7 +87,7 @@ def test_a_tile_has_its_part_of_each_mask(from_record):
         else {"masks": CroppedMasks([mask], (48, 64))}
     )
     objects = Instances(np.array([[0.0, 0, 1, 1]]), np.array([1]), **form)
-    for tile in cut_up(LabelledImage("a.jpg", records.encoded(), 48, 64, objects), 32):
+    for tile in cut_into_tiles(LabelledImage("a.jpg", records.encoded(), 48, 64, objects), 32):
         left, top = map(int, tile.filename.split("@")[1].split(","))
         example = ExampleParser(mask_type="PNG_MASKS")(to_example(tile).SerializeToString())
         assert np.array_equal(

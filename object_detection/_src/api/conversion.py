@@ -162,7 +162,7 @@ def _account_for_files(labelled: LabelledData, findings: Findings) -> None:
     """Reports how many images, objects and files are converted, and why the others are not."""
     for sample in labelled.samples:
         sample.use("converted")
-    labelled.settle_unused_files()
+    labelled.record_unused_files()
     for line in labelled.ledger.totals():
         findings.note(line)
 

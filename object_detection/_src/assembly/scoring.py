@@ -5,7 +5,7 @@ import functools
 from collections.abc import Mapping
 
 from object_detection._src.config.keypoint_tasks import keypoint_classes
-from object_detection._src.config.model_block import is_upstreams
+from object_detection._src.config.model_block import is_upstream_family
 from object_detection._src.evaluation.evaluator_builder import build_evaluators
 from object_detection._src.evaluation.scores import Scoring
 from object_detection._src.evaluation.visualization import Visualization
@@ -22,7 +22,7 @@ def resolve_scoring(config: TrainEvalPipelineConfig, names: Mapping[int, str]) -
         config.eval_config,
         names,
         keypoint_classes(config.model.center_net),
-        lifts_limit=not is_upstreams(config),
+        lifts_detection_limit=not is_upstream_family(config),
     )
     return Scoring(
         names=names,

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.wording import flag
-from object_detection._src.config.model_block import is_upstreams
+from object_detection._src.config.model_block import is_upstream_family
 from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.data.records.summary import Summary
 from object_detection._src.evaluation.evaluator_builder import COCO, COCO_MASKS, PASCAL
@@ -115,7 +115,11 @@ def check_detection_limits(
             "objects in each tile."
         )
     uses_coco = {COCO, COCO_MASKS} & set(config.eval_config.metrics_set or [COCO])
-    if is_upstreams(config) and uses_coco and summary.most_of_one_class > _COCO_MAX_DETECTIONS:
+    if (
+        is_upstream_family(config)
+        and uses_coco
+        and summary.most_of_one_class > _COCO_MAX_DETECTIONS
+    ):
         findings.warn(
             f"An image of the {title} has {summary.most_of_one_class:,} objects of one class. As "
             "in the TensorFlow Object Detection API, the COCO metrics count only the top "

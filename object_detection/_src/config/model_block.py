@@ -15,7 +15,7 @@ def block_of(config: TrainEvalPipelineConfig) -> Any:
     return chosen(config.model, "model")[1]
 
 
-def is_upstreams(config: TrainEvalPipelineConfig) -> bool:
+def is_upstream_family(config: TrainEvalPipelineConfig) -> bool:
     """Returns whether the model's family comes from the original TensorFlow Object Detection API.
 
     Such a family, as SSD is, must keep that API's settings and numerical results.

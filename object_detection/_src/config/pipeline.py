@@ -89,7 +89,7 @@ def override_config(
         return {}
     changes = TrainEvalPipelineConfig()
     source = flag("config_override")
-    lines = text_proto.parse(override, changes, source, findings, laid_over=config)
+    lines = text_proto.parse(override, changes, source, findings, base_config=config)
     _overlay(config, changes)
     return {path: f"{source}:{line}" for path, line in lines.items()}
 

@@ -58,7 +58,7 @@ def parse(
     source: str,
     findings: Findings,
     *,
-    laid_over: Message | None = None,
+    base_config: Message | None = None,
 ) -> dict[str, int]:
     """Parses protobuf text into `message`, and reports its mistakes with their line numbers.
 
@@ -67,9 +67,9 @@ def parse(
         message: The message to fill. After an error, it is incomplete.
         source: The name of the text in messages, usually its file's path.
         findings: Receives the errors, and a warning for each mistake that is corrected.
-        laid_over: The config that the text will override, if any. It is used only for errors. If a
-            field is in the wrong block, the error suggests the right block, and prefers a block
-            that `laid_over` or `text` already has.
+        base_config: The config that the text will override, if any. It is used only for errors. If
+            a field is in the wrong block, the error suggests the right block, and prefers a block
+            that `base_config` or `text` already has.
 
     Returns:
         Each field's line number by its path, such as "item[2].id".
@@ -77,7 +77,10 @@ def parse(
     parser = _Parser(text, source, findings)
     try:
         entries = outline(text)
-        parser.blocks_in_use = {*_block_paths_in_text(entries), *_block_paths_in_message(laid_over)}
+        parser.blocks_in_use = {
+            *_block_paths_in_text(entries),
+            *_block_paths_in_message(base_config),
+        }
         parser.check_block(entries, message.DESCRIPTOR, "")
     except MalformedTextError as error:
         parser.report_error(error.line, str(error))

@@ -13,7 +13,7 @@ from pycocotools import mask as coco_mask
 
 from object_detection._src.base import files
 from object_detection._src.evaluation import coco_summary
-from object_detection._src.evaluation.dense_images import split_up
+from object_detection._src.evaluation.dense_images import split_dense_images
 from object_detection._src.evaluation.evaluator import Categories, CollectingEvaluator, ImageResult
 from object_detection._src.evaluation.image_dicts import mask_bounds
 from object_detection._src.structures.instances import Instances
@@ -40,9 +40,9 @@ class CocoDetectionEvaluator(CollectingEvaluator):
         skip_predictions_for_unlabeled_class: Drops an image's detections of the classes that are 0
             in its `groundtruth_labeled_classes`, a multi-hot vector that is indexed by class id.
         super_categories: Maps a group's name to its class names. Each group gets its own mAP.
-        lifts_limit: Whether to remove COCO's limit of 100 detections per class and image when some
-            image has more than 100 objects. The mAPs then use all detections. An extra metric,
-            `AR`, gives the average recall without the limit.
+        lifts_detection_limit: Whether to remove COCO's limit of 100 detections per class and image
+            when some image has more than 100 objects. The mAPs then use all detections. An extra
+            metric, `AR`, gives the average recall without the limit.
 
     Example:
         evaluator = CocoDetectionEvaluator([{"id": 1, "name": "cat"}])
@@ -69,12 +69,12 @@ class CocoDetectionEvaluator(CollectingEvaluator):
         skip_predictions_for_unlabeled_class: bool = False,
         super_categories: Mapping[str, Iterable[str]] | None = None,
         *,
-        lifts_limit: bool = False,
+        lifts_detection_limit: bool = False,
     ) -> None:
         super().__init__(categories, skip_predictions_for_unlabeled_class)
         self._include_metrics_per_category = include_metrics_per_category
         self._all_metrics_per_category = all_metrics_per_category
-        self._lifts_limit = lifts_limit
+        self._lifts_detection_limit = lifts_detection_limit
         self._groups = {name: set(members) for name, members in (super_categories or {}).items()}
 
     def evaluate(self) -> dict[str, float]:
@@ -107,8 +107,8 @@ class CocoDetectionEvaluator(CollectingEvaluator):
         results = self._run_cocoeval(images, class_ids, list(self._LIMITS))
         values = coco_summary.class_values(results, self._METRICS)
         is_dense = any((~objects.is_crowd).sum() > self._LIMITS[-1] for objects, _ in images)
-        if self._lifts_limit and is_dense:
-            parts = self._split_up(images)
+        if self._lifts_detection_limit and is_dense:
+            parts = self._split_dense_images(images)
             max_detections = max(1, *(len(detections) for _, detections in parts))
             results = self._run_cocoeval(parts, class_ids, [max_detections])
             unlimited = {
@@ -120,12 +120,12 @@ class CocoDetectionEvaluator(CollectingEvaluator):
             values |= coco_summary.class_values(results, unlimited)
         return values
 
-    def _split_up(self, images: Sequence[ImageResult]) -> Sequence[ImageResult]:
+    def _split_dense_images(self, images: Sequence[ImageResult]) -> Sequence[ImageResult]:
         """Splits images with many objects into smaller groups, which COCOeval scores faster.
 
         The split leaves the AP unchanged, provided that the detections per image are not limited.
         """
-        return split_up(images, _box_extents)
+        return split_dense_images(images, _box_extents)
 
     def _results(self, image_id: Hashable, detections: Instances) -> list[dict[str, Any]]:
         """Returns one image's detections as dicts in COCO's results format."""
@@ -258,8 +258,8 @@ class CocoMaskEvaluator(CocoDetectionEvaluator):
     def _all_results(self, images: Sequence[ImageResult], class_ids: list[int]) -> Any:
         return self._result_rows(images, class_ids)
 
-    def _split_up(self, images: Sequence[ImageResult]) -> Sequence[ImageResult]:
-        return split_up(images, _mask_extents)
+    def _split_dense_images(self, images: Sequence[ImageResult]) -> Sequence[ImageResult]:
+        return split_dense_images(images, _mask_extents)
 
 
 def _box_extents(objects: Instances) -> tuple[NDArray[Any], NDArray[Any]]:

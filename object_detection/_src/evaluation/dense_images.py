@@ -24,7 +24,7 @@ _PART_SIZE = 200  # Objects and detections. A part is closed once it has this ma
 _MIN_OVERLAP = 0.49  # COCO's lowest IoU threshold, less a margin for rounding.
 
 
-def split_up(images: Sequence[ImageResult], extents: Extents) -> list[ImageResult]:
+def split_dense_images(images: Sequence[ImageResult], extents: Extents) -> list[ImageResult]:
     """Splits each image's objects and detections into groups that can be scored separately.
 
     No detection can match an object in another group. Each group is returned as its own image.

@@ -56,7 +56,7 @@ def build_evaluators(
     names: Mapping[int, str],
     keypoint_classes: Sequence[KeypointClass] = (),
     *,
-    lifts_limit: bool = False,
+    lifts_detection_limit: bool = False,
 ) -> list[CollectingEvaluator]:
     """Returns an evaluator for each set of metrics.
 
@@ -64,8 +64,8 @@ def build_evaluators(
         config: Lists the sets of metrics. The default is COCO's box metrics.
         names: The class names by id.
         keypoint_classes: The classes for which a CenterNet model predicts keypoints.
-        lifts_limit: Whether to remove COCO's limit on detections per image when some image has more
-            objects than that limit.
+        lifts_detection_limit: Whether to remove COCO's limit on detections per image when some
+            image has more objects than that limit.
     """
     categories = [{"id": id_, "name": name} for id_, name in names.items()]
     evaluators: list[CollectingEvaluator] = []
@@ -90,7 +90,7 @@ def build_evaluators(
                 include_metrics_per_category=True,
                 all_metrics_per_category=config.all_metrics_per_category,
                 super_categories=super_categories(config),
-                lifts_limit=lifts_limit,
+                lifts_detection_limit=lifts_detection_limit,
             )
         )
     if keypoint_classes:

@@ -64,7 +64,7 @@ class CocoKeypointEvaluator(CocoDetectionEvaluator):
         rows = self._result_rows(images, class_ids)
         return [{key: value for key, value in row.items() if key != "bbox"} for row in rows]
 
-    def _split_up(self, images: Sequence[ImageResult]) -> Sequence[ImageResult]:
+    def _split_dense_images(self, images: Sequence[ImageResult]) -> Sequence[ImageResult]:
         return images  # Keypoints can match without any overlap.
 
     def _configure(self, parameters: Any) -> None:

@@ -28,7 +28,7 @@ from object_detection._src.inspection.reading import InspectedData, ListedImage
 from object_detection._src.reporting import gallery
 from object_detection._src.reporting.gallery import Mark, Picture, jpeg_url, preview, rounded
 from object_detection._src.structures.boxes import intersection
-from object_detection._src.structures.orientations import ORIENTATIONS, turned
+from object_detection._src.structures.orientations import ORIENTATIONS, apply_orientation
 
 _PREVIEW_SIDE = 480
 _CROP_SIDE = 112
@@ -76,7 +76,9 @@ def make_previews(
         wanted += [(window, _CLOSE_UP_SIDE) for window in windows]
         scale = min(max(side / _longer_side(box, height, width) for box, side in wanted), 1)
         enough = (math.ceil(info.height * scale), math.ceil(info.width * scale))
-        pixels = Image.fromarray(turned(decode_image(encoded, enough), info.exif_orientation))
+        pixels = Image.fromarray(
+            apply_orientation(decode_image(encoded, enough), info.exif_orientation)
+        )
     except BadImageError as error:
         blank = Picture(src="", width=1, height=1, marks=[])
         problem = ("Images cannot be decoded.", f"{image.path}: {error.detail}")

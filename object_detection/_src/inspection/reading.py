@@ -13,7 +13,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.formats.annotations import ImageEntry, Shape
 from object_detection._src.data.ingest.labelled_data import LabelledData, read_labelled_data
-from object_detection._src.data.ingest.leftovers import UNLABELLED, is_aside
+from object_detection._src.data.ingest.leftovers import UNLABELLED, is_auxiliary_image
 from object_detection._src.data.ingest.pictures import read_image_bytes
 from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.data.ingest.samples import CheckedSample
@@ -168,12 +168,12 @@ def _complete_ledger(labelled: LabelledData) -> None:
     """Records what becomes of each file of data that has errors, and therefore is not split."""
     ledger = labelled.ledger
     for sample in labelled.samples:
-        ledger.settle_image(sample.entry, used=True, reason="inspection")
+        ledger.record_image(sample.entry, used=True, reason="inspection")
         for part in sample.parts:
             ledger.use_objects(part.entry, len(part.objects), "inspection")
     # Warnings of unused files would mostly be effects of the errors, with misleading advice.
     ledger.findings = Findings()
-    labelled.settle_unused_files()
+    labelled.record_unused_files()
 
 
 def _split_naming(split: SplitData | None) -> Callable[[CheckedSample], str]:
@@ -196,7 +196,7 @@ def _unlabelled_images(labelled: LabelledData) -> Iterator[ListedImage]:
     for source in labelled.sources:
         folder = source.folder
         for path in folder.images:
-            if path in unlabelled and not is_aside(path, folder):
+            if path in unlabelled and not is_auxiliary_image(path, folder):
                 unlabelled.remove(path)  # Another source may list the same file.
                 name = _prefix(source, labelled) + folder.relative(path)
                 entry = ImageEntry("", path, path=path)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from pycocotools import mask as coco_mask
 
-from object_detection._src.structures.orientations import ORIENTATIONS, turned
+from object_detection._src.structures.orientations import ORIENTATIONS, apply_orientation
 
 Size = tuple[int, int]  # Height and width, in pixels.
 Rle = dict[str, Any]  # COCO's run-length encoding: a `size`, and `counts` as a string.
@@ -127,7 +127,7 @@ class CroppedMask:
         )
         return self.sampled(rows, columns)
 
-    def turned(self, orientation: int) -> "CroppedMask":
+    def apply_orientation(self, orientation: int) -> "CroppedMask":
         """Returns the mask rotated and flipped as an EXIF orientation (1 to 8) prescribes."""
         is_transposed, flips_y, flips_x = ORIENTATIONS[orientation]
         top, left, bottom, right = self.box
@@ -139,7 +139,7 @@ class CroppedMask:
             top = height - bottom
         if flips_x:
             left = width - right
-        pixels = turned(self.pixels.view(np.uint8), orientation).view(bool)
+        pixels = apply_orientation(self.pixels.view(np.uint8), orientation).view(bool)
         return CroppedMask(pixels, top, left, (height, width))
 
 

@@ -16,7 +16,7 @@ ORIENTATIONS = {
 }
 
 
-def turned(pixels: NDArray[np.uint8], orientation: int) -> NDArray[np.uint8]:
+def apply_orientation(pixels: NDArray[np.uint8], orientation: int) -> NDArray[np.uint8]:
     """Rotates and flips pixels [H, W, ...] as an EXIF orientation (1 to 8) prescribes.
 
     An invalid orientation leaves the pixels unchanged.

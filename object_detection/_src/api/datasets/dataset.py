@@ -63,7 +63,7 @@ class Dataset:
             )
             for sample in self._labelled.samples:
                 sample.use("data set")
-            self._labelled.settle_unused_files()  # It warns of images without labels, for example.
+            self._labelled.record_unused_files()  # It warns of images without labels, for example.
             findings.report()
 
     @classmethod

@@ -69,7 +69,7 @@ class Sample:
 
 def loaded_sample(checked: CheckedSample, data: LabelledData) -> Sample:
     """Decodes one image of `data`, and returns it with its objects."""
-    checked = checked.with_objects_alone()
+    checked = checked.without_crowds()
     try:
         image = decode_upright(read_image_bytes(checked.entry, checked.folder))
     except BadImageError as error:

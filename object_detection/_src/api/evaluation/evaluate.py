@@ -19,7 +19,7 @@ from object_detection._src.base.wording import counted, flag
 from object_detection._src.config.description import main_settings
 from object_detection._src.config.model_block import fixed_input_size
 from object_detection._src.config.pipeline import Pipeline
-from object_detection._src.data.ingest.reading_options import BY_THE_DATA, ReadingOptions
+from object_detection._src.data.ingest.reading_options import DEFAULT_READING, ReadingOptions
 from object_detection._src.data.sources.description import DataSource
 from object_detection._src.evaluation.metric_names import with_short_names
 from object_detection._src.evaluation.predictions import Prediction, predict_each
@@ -44,7 +44,7 @@ def evaluate(
     split: str | None,
     tile: int,
     out: str | None,
-    reading: ReadingOptions = BY_THE_DATA,
+    reading: ReadingOptions = DEFAULT_READING,
     overwrite: bool = False,
 ) -> dict[str, float]:
     """Evaluates a model, logs and returns its metrics by name, and optionally writes a report.
@@ -71,7 +71,7 @@ def evaluate(
         draft = None
         if out:
             if not overwrite:
-                _refuse_runs_report(RunFolder(out))
+                _refuse_to_replace_run_report(RunFolder(out))
             draft = stack.enter_context(
                 staged(out, expected=[_REPORT, _METRICS], overwrite=overwrite)
             )
@@ -111,7 +111,7 @@ def evaluate(
     return values
 
 
-def _refuse_runs_report(run: RunFolder) -> None:
+def _refuse_to_replace_run_report(run: RunFolder) -> None:
     """Raises `UserError` if the output folder holds a training run with its report.
 
     The folder's marker lists that report as replaceable, but only training can write it again.

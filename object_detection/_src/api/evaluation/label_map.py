@@ -21,7 +21,7 @@ from object_detection.protos.string_int_label_map_pb2 import StringIntLabelMap
 from object_detection.protos.tf_example_pb2 import TfExample
 
 
-def use_models_names(
+def use_model_class_names(
     card: ModelCard, reader: InputReader, scratch: str, findings: Findings
 ) -> None:
     """Makes `reader` use a label map that numbers the classes as the model does.

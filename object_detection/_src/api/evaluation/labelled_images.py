@@ -59,7 +59,7 @@ def read_evaluation_data(
         options = _with_remembered_classes(options, remembered, known)
     scores_own_classes_only = "classes" in options or (is_same_data and len(trained_on) > 1)
     if takes_words(model_path):
-        options = _without_extra_words(options, known, findings)
+        options = _without_unmatched_prompts(options, known, findings)
         scores_own_classes_only = False
     return EvaluationData(combine_sources(sources, findings, options), scores_own_classes_only)
 
@@ -105,7 +105,7 @@ def _with_remembered_classes(
     return options
 
 
-def _without_extra_words(
+def _without_unmatched_prompts(
     options: ReadingOptions, known: KnownClasses, findings: Findings
 ) -> ReadingOptions:
     """Drops the names in `classes` that the data lacks, which an open-vocabulary model may seek."""

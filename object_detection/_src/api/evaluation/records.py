@@ -3,7 +3,7 @@
 import dataclasses
 import os
 
-from object_detection._src.api.evaluation.label_map import use_models_names
+from object_detection._src.api.evaluation.label_map import use_model_class_names
 from object_detection._src.api.evaluation.labelled_images import read_evaluation_data
 from object_detection._src.api.predicting.class_choice import class_ids
 from object_detection._src.artifacts.card import ModelCard
@@ -93,7 +93,7 @@ def open_records(
         own_ids = _use_annotations(data, data_set, runner, reader, scratch, findings)
         if scores_own_classes_only:
             scored_ids = own_ids
-    use_models_names(runner.card, reader, scratch, findings)
+    use_model_class_names(runner.card, reader, scratch, findings)
     _drop_unusable_metrics(config.eval_config, reader, findings)
     opened = JobInputs(Job(pipeline, trains=False), findings, runner)
     opened.open()

@@ -95,7 +95,7 @@ def prepare(
         num_evaluation_images=len(data_set.evaluation),
     )
     summary = recipe.DataSummary(
-        images=[sample.with_objects_alone() for sample in data_set.training],
+        images=[sample.without_crowds() for sample in data_set.training],
         names=data_set.names,
         task=task,
         skeleton=data_set.skeleton,

@@ -14,7 +14,7 @@ from object_detection._src.base.outputs import ownership
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.archives import Archives, is_archive
 from object_detection._src.data.folders.ledger import Kind, Ledger, Reason
-from object_detection._src.data.ingest.reading_options import BY_THE_DATA, ReadingOptions
+from object_detection._src.data.ingest.reading_options import DEFAULT_READING, ReadingOptions
 
 _Value = TypeVar("_Value")
 
@@ -45,7 +45,7 @@ class Folder:
         self,
         data: str,
         ledger: Ledger,
-        options: ReadingOptions = BY_THE_DATA,
+        options: ReadingOptions = DEFAULT_READING,
         *,
         exhaustive: bool = False,
         reads_keypoints: bool = False,
@@ -259,7 +259,7 @@ class Folder:
         return filter(names.is_image, [*siblings, *nested])
 
 
-def once(function: Callable[..., _Value]) -> Callable[..., _Value]:
+def cached_per_folder(function: Callable[..., _Value]) -> Callable[..., _Value]:
     """Memoizes a function whose first argument is a `Folder`, with one cache per `Folder`."""
 
     @functools.wraps(function)

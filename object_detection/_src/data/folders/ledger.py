@@ -57,7 +57,7 @@ class Ledger:
         """Adds the items of another source. A file is used if either source uses it."""
         self._annotation_items += other._annotation_items
         for item in other._files.values():
-            self._settle_file(item)
+            self._record_file(item)
 
     def use(self, kind: Kind, path: str, purpose: str) -> None:
         """Records that the file at `path` is used, and for what purpose.
@@ -102,14 +102,14 @@ class Ledger:
         if entry.read_embedded and not entry.path:
             self._add("image", entry, 1, used=False, reason=reason.text)
 
-    def settle_image(self, entry: ImageEntry, *, used: bool, reason: str) -> None:
+    def record_image(self, entry: ImageEntry, *, used: bool, reason: str) -> None:
         """Records whether the image that `entry` annotates is used.
 
         `reason` is the image's purpose, such as "training", if it is used. Otherwise it says why
         the image is excluded.
         """
         if entry.path:
-            self._settle_file(InventoryItem("image", entry.path, "", 1, used, reason))
+            self._record_file(InventoryItem("image", entry.path, "", 1, used, reason))
         else:
             self._add("image", entry, 1, used=used, reason=reason)
 
@@ -137,7 +137,7 @@ class Ledger:
         """Returns the content of `inventory.jsonl`, with one JSON object per item."""
         return "".join(json.dumps(vars(item)) + "\n" for item in self.items)
 
-    def _settle_file(self, item: InventoryItem) -> None:
+    def _record_file(self, item: InventoryItem) -> None:
         """Records what became of a file, unless the file is already recorded as used."""
         earlier = self._files.get(item.path)
         if item.used or not (earlier and earlier.used):

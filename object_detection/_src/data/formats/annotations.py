@@ -15,7 +15,7 @@ Polygon = Sequence[float]  # x, y, x, y and so on.
 # An object's segmentation: polygons in the same unit as its box, a COCO RLE, or a PNG mask.
 Outline = Sequence[Polygon] | dict[str, Any] | bytes
 # The kinds of information about an object that may be dropped when its annotation is read.
-Detail = Literal["angle", "confidence", "keypoints", "record_keypoints", "mask", "weight"]
+DroppedField = Literal["angle", "confidence", "keypoints", "record_keypoints", "mask", "weight"]
 
 # LabelMe's reserved labels, which converters carry into other formats. Neither is a class.
 IGNORE = "__ignore__"  # An ignore region for every class.
@@ -54,14 +54,14 @@ class Shape:
     may_be_object: bool = False
     difficult: bool = False
     area: float = 0  # COCO's area field, in square pixels, or 0 if unknown.
-    dropped: tuple[Detail, ...] = ()  # Information in the annotation that was not kept.
+    dropped: tuple[DroppedField, ...] = ()  # Information in the annotation that was not kept.
     keypoints: tuple[Keypoint, ...] = ()  # Empty unless `Folder.reads_keypoints` is set.
     occluded_keypoints: frozenset[str] = frozenset()  # The names of the hidden `keypoints`.
     # The confidence, between 0 and 1, that a model wrote into the label file. Training ignores it.
     score: float | None = None
 
     @property
-    def detail_count(self) -> int:
+    def completeness(self) -> int:
         """The object's number of keypoints, plus 1 if it has a polygon or a mask.
 
         When an object is annotated twice, the annotation with the higher count is kept.

@@ -11,7 +11,7 @@ from object_detection._src.data.folders.documents import Document
 from object_detection._src.data.formats import geometry
 from object_detection._src.data.formats.annotations import (
     AnnotationFile,
-    Detail,
+    DroppedField,
     ImageEntry,
     Shape,
     class_name,
@@ -55,7 +55,7 @@ def _shape(words: list[str], place: str, mark: str | None) -> Shape:
             "class, and optionally a difficulty."
         )
     corners = [number(word, f"{place}: a corner", mark) for word in words[:_NUM_COORDINATES]]
-    dropped: tuple[Detail, ...] = ()
+    dropped: tuple[DroppedField, ...] = ()
     if len(set(corners[0::2])) > 2 or len(set(corners[1::2])) > 2:
         dropped = ("angle",)
     name = class_name(" ".join(label), place)

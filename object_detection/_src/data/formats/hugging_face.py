@@ -20,7 +20,7 @@ from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.formats import geometry
 from object_detection._src.data.formats.annotations import (
     AnnotationFile,
-    Detail,
+    DroppedField,
     ImageEntry,
     Shape,
     class_name,
@@ -33,7 +33,7 @@ from object_detection._src.data.formats.numbers import confidence, declared_size
 _BOX_KEYS = ("bbox", "bboxes", "boxes")
 # Keys that hold names come before keys that hold numbers.
 _CLASS_KEYS = ("category_name", "category", "categories", "label", "labels", "category_id")
-_DROPPED: dict[str, Detail] = {"segmentation": "mask", "score": "confidence"}
+_DROPPED: dict[str, DroppedField] = {"segmentation": "mask", "score": "confidence"}
 _FRONT_MATTER = re.compile(r"\s*---\s*\n(.*?)\n---", re.DOTALL)
 
 Item = dict[str, Any]  # The fields of one object.

@@ -10,7 +10,7 @@ from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.formats import geometry
 from object_detection._src.data.formats.annotations import (
     AnnotationFile,
-    Detail,
+    DroppedField,
     ImageEntry,
     Keypoint,
     Shape,
@@ -22,7 +22,7 @@ from object_detection._src.data.formats.drawn.groups import DrawnShape, assemble
 from object_detection._src.data.formats.numbers import declared_size, number
 
 # The shape types that enclose an area, and the details that each loses when it is converted.
-_SHAPES: dict[str, tuple[Detail, ...]] = {
+_SHAPES: dict[str, tuple[DroppedField, ...]] = {
     **dict.fromkeys(("polygon", "rectangle", "circle", "mask"), ()),
     **dict.fromkeys(("rotation", "oriented_rectangle"), ("angle",)),
 }

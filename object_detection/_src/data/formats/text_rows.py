@@ -8,7 +8,7 @@ from collections.abc import Callable
 from object_detection._src.base.errors import UserError
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.documents import Document
-from object_detection._src.data.folders.folder import Folder, once
+from object_detection._src.data.folders.folder import Folder, cached_per_folder
 
 _NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 _LINES_EXAMINED = 3
@@ -42,7 +42,7 @@ def _starts_with_row(document: Document, is_row: RowTest) -> bool:
     return any(is_row(line) for _, line in itertools.islice(document.lines, _LINES_EXAMINED))
 
 
-@once
+@cached_per_folder
 def _directories(folder: Folder, is_row: RowTest) -> set[str]:
     """Returns the directories whose first non-empty label file has rows that `is_row` accepts."""
     is_match: dict[str, bool] = {}

@@ -7,7 +7,12 @@ import numpy as np
 from object_detection._src.base.errors import UserError
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.data.folders.documents import Document, UnreadableError
-from object_detection._src.data.formats.annotations import AnnotationFile, Detail, ImageEntry, Shape
+from object_detection._src.data.formats.annotations import (
+    AnnotationFile,
+    DroppedField,
+    ImageEntry,
+    Shape,
+)
 from object_detection._src.data.ingest.classes import label_map_in
 from object_detection._src.data.records.examples import (
     CLIPPED,
@@ -89,7 +94,7 @@ def _entry(
         ids = {text: id_ for id_, text in names.items()}
     example = ExampleParser(ids, mask_type=mask_type)(data)
     instances = example.instances
-    dropped: list[Detail] = []
+    dropped: list[DroppedField] = []
     if has_values(data, "image/object/keypoint/x"):
         dropped.append("record_keypoints")
     if not mask_type and has_values(data, "image/object/mask"):

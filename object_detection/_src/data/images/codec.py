@@ -14,9 +14,9 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from object_detection._src.base import limits
 from object_detection._src.data.images import bit_depth
-from object_detection._src.data.images.transparency import on_visible_ground
+from object_detection._src.data.images.transparency import composite_on_background
 from object_detection._src.data.records.record_files import BadRecordError
-from object_detection._src.structures.orientations import turned
+from object_detection._src.structures.orientations import apply_orientation
 
 # Pillow supports more formats, but some of them run external programs.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "PPM", "AVIF")
@@ -78,7 +78,7 @@ def inspect_image(encoded: bytes, *, thorough: bool) -> ImageInfo:
         small = rgb.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX)
         return info._replace(
             is_stretched=high_depth is not None and bit_depth.is_stretched(high_depth),
-            thumbnail=turned(np.asarray(small), orientation).tobytes(),
+            thumbnail=apply_orientation(np.asarray(small), orientation).tobytes(),
         )
 
 
@@ -92,27 +92,27 @@ def thumbnail_of(encoded: bytes) -> bytes:
 
 
 def decode_image(
-    encoded: bytes, enough: tuple[int, int] | None = None, faster: JpegDecoder | None = None
+    encoded: bytes, min_size: tuple[int, int] | None = None, jpeg_decoder: JpegDecoder | None = None
 ) -> NDArray[np.uint8]:
     """Decodes an image's first frame to RGB [H, W, 3], without applying its EXIF orientation.
 
     Args:
         encoded: The image file's bytes.
-        enough: The smallest height and width that the caller needs. A JPEG is decoded at a half, a
-            quarter or an eighth of its size if the result is still this large.
-        faster: A decoder to try before Pillow, for colour JPEGs.
+        min_size: The smallest height and width that the caller needs. A JPEG is decoded at a half,
+            a quarter or an eighth of its size if the result is still this large.
+        jpeg_decoder: A decoder to try before Pillow, for colour JPEGs.
     """
     with _opened(encoded) as image:
         width = image.width
         drafted = None
-        if enough:
-            drafted = image.draft(None, enough[::-1])
-        if faster and image.format == "JPEG" and image.mode == "RGB":
+        if min_size:
+            drafted = image.draft(None, min_size[::-1])
+        if jpeg_decoder and image.format == "JPEG" and image.mode == "RGB":
             ratio = 1
             if drafted:
                 drafted_width = drafted[1][2]
                 ratio = round(width / drafted_width)
-            pixels = faster(encoded, ratio)
+            pixels = jpeg_decoder(encoded, ratio)
             if pixels is not None:
                 return pixels
         return as_rgb(image, encoded)
@@ -142,7 +142,7 @@ def _to_rgb_image(image: Image.Image, high_depth: NDArray[Any] | None) -> Image.
         if alpha:
             image.putalpha(alpha)
     if image.has_transparency_data:
-        return on_visible_ground(image.convert("RGBA"))
+        return composite_on_background(image.convert("RGBA"))
     if image.mode == "RGB":
         return image
     return image.convert("RGB")
@@ -169,7 +169,8 @@ def _high_depth_pixels(image: Image.Image, encoded: bytes) -> NDArray[Any] | Non
 
 def decode_upright(encoded: bytes) -> NDArray[np.uint8]:
     """Decodes an image to RGB [H, W, 3], and applies its EXIF orientation as a viewer would."""
-    return turned(decode_image(encoded), inspect_image(encoded, thorough=False).exif_orientation)
+    orientation = inspect_image(encoded, thorough=False).exif_orientation
+    return apply_orientation(decode_image(encoded), orientation)
 
 
 def decode_mask(encoded: bytes) -> NDArray[np.uint8]:

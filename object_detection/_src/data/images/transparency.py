@@ -8,7 +8,7 @@ _MIN_CONTRAST = 48  # A pixel is hidden if all its channels are within this of t
 _NEGLIGIBLE_SHARE = 0.01
 
 
-def on_visible_ground(image: Image.Image) -> Image.Image:
+def composite_on_background(image: Image.Image) -> Image.Image:
     """Converts an RGBA image to RGB by compositing it onto a plain background.
 
     The background is white, unless the image's content would blend into white. Grey or black is

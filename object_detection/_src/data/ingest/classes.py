@@ -9,7 +9,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.wording import flag
 from object_detection._src.config.label_map import LabelMap, is_label_map, parse_label_map
 from object_detection._src.config.text_file import decode
-from object_detection._src.data.folders.folder import Folder, once
+from object_detection._src.data.folders.folder import Folder, cached_per_folder
 from object_detection._src.data.ingest.similar_names import (
     ambiguous_classes_error,
     are_one_class,
@@ -17,7 +17,7 @@ from object_detection._src.data.ingest.similar_names import (
 )
 
 
-@once
+@cached_per_folder
 def label_map_in(folder: Folder) -> LabelMap | None:
     """Returns the label map among the data set's files, or None if there is none.
 

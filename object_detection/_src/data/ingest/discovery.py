@@ -231,7 +231,7 @@ def match_images(reading: Reading, folder: Folder, matcher: ImageMatcher) -> Non
         else:
             matches[entry] = matcher.find(entry, classes[entry.origin])
     matched_addresses = {match.address for match in matches.values() if _is_certain(match)}
-    _distrust_empty_files(reading, classes)
+    _mark_empty_files_unlabelled(reading, classes)
     for entry, match in matches.items():
         if entry.read_embedded:
             entry.path = match.paths[0] if _is_certain(match) else None
@@ -256,7 +256,9 @@ def match_images(reading: Reading, folder: Folder, matcher: ImageMatcher) -> Non
     _drop_secondary_entries(reading, ledger)
 
 
-def _distrust_empty_files(reading: Reading, classes: Mapping[tuple[str, str], set[str]]) -> None:
+def _mark_empty_files_unlabelled(
+    reading: Reading, classes: Mapping[tuple[str, str], set[str]]
+) -> None:
     """Marks empty label files as not labelled, if they lie among labels of another format.
 
     There, an empty .txt file means "no objects" only if it has a class list, or if files of its own
@@ -327,7 +329,9 @@ def _belongs_to_other_subset(
     expected = match.address
     actual = matcher.addresses[match.paths[0]]
     folders_conflict = set(expected) - set(actual) and set(actual) - set(expected)
-    return bool(folders_conflict) and (expected in matcher.parts or actual in matched_addresses)
+    return bool(folders_conflict) and (
+        expected in matcher.known_addresses or actual in matched_addresses
+    )
 
 
 def _belongs_to_other_split(entry: ImageEntry, match: ImageMatch, matcher: ImageMatcher) -> bool:

@@ -45,11 +45,11 @@ class LabelledData:
         """The log of used and skipped data, which does not yet say what each image is used for."""
         return self.sources[0].folder.ledger
 
-    def settle_unused_files(self) -> None:
+    def record_unused_files(self) -> None:
         """Records in the ledger why each remaining image and file is not used."""
         for source in self.sources:
             entries = [sample.entry for sample in source.samples]
-            leftovers.settle_rest(source.reading, entries, source.folder)
+            leftovers.record_unused(source.reading, entries, source.folder)
 
 
 def read_labelled_data(

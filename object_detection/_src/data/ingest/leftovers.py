@@ -46,7 +46,7 @@ _UNSUPPORTED = Reason(
 UNLABELLED = "no annotation"  # The reason for leaving out an image without labels.
 
 
-def judge_failures(reading: Reading, folder: Folder) -> None:
+def report_failures(reading: Reading, folder: Folder) -> None:
     """Reports each file that could not be parsed.
 
     It is an error if skipping the file could lose annotations, and otherwise a warning. A file in
@@ -68,7 +68,7 @@ def judge_failures(reading: Reading, folder: Folder) -> None:
             folder.ledger.leave_out("file", failure.path, _UNREADABLE, failure.message)
 
 
-def settle_missing(reading: Reading, folder: Folder) -> None:
+def report_missing_images(reading: Reading, folder: Folder) -> None:
     """Reports each annotation whose image is missing, or is in an unsupported format.
 
     A missing image normally causes a warning. It causes an error if none of the annotated images
@@ -91,7 +91,7 @@ def settle_missing(reading: Reading, folder: Folder) -> None:
             folder.ledger.findings.error(f"{problem} {folder.root}.", case)
 
 
-def settle_rest(reading: Reading, used: Sequence[ImageEntry], folder: Folder) -> None:
+def record_unused(reading: Reading, used: Sequence[ImageEntry], folder: Folder) -> None:
     """Records all remaining images and files as unused, each with a reason.
 
     These are the files that are not yet in `folder.ledger`, the log of used and skipped data.
@@ -116,7 +116,7 @@ def settle_rest(reading: Reading, used: Sequence[ImageEntry], folder: Folder) ->
             reason = Reason("an annotation file holds its copy")
         elif names.is_mask(path) and not is_among_labelled:
             reason = Reason("a mask, which is not read")
-        elif is_skipped or (not is_among_labelled and is_aside(path, folder)):
+        elif is_skipped or (not is_among_labelled and is_auxiliary_image(path, folder)):
             reason = Reason(UNLABELLED)
         else:
             reason = Reason(
@@ -133,7 +133,7 @@ def settle_rest(reading: Reading, used: Sequence[ImageEntry], folder: Folder) ->
         ledger.leave_out("file", path, _reason_for_unused_file(path, reading, unlabelled, folder))
 
 
-def nothing_found(reading: Reading, folder: Folder) -> str:
+def no_annotations_error(reading: Reading, folder: Folder) -> str:
     """Returns the error message for a data set in which no usable annotation was found."""
     if any(reading.entries):
         return (
@@ -169,7 +169,7 @@ def nothing_found(reading: Reading, folder: Folder) -> str:
     return message
 
 
-def is_aside(path: str, folder: Folder) -> bool:
+def is_auxiliary_image(path: str, folder: Folder) -> bool:
     """Returns whether an unlabelled image is probably not meant to be part of the data set.
 
     This is true of segmentation masks and of visualizations that this package drew. It is true of

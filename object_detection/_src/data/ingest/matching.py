@@ -57,7 +57,7 @@ class ImageMatcher:
     Attributes:
         addresses: Maps each image's path to the folder names that identify its subset of the data,
             such as ("val", "cam1"). See `names.address`.
-        parts: The distinct values of `addresses`.
+        known_addresses: The distinct values of `addresses`.
     """
 
     def __init__(self, folder: Folder) -> None:
@@ -76,7 +76,7 @@ class ImageMatcher:
             self._words_by_path[path] = _path_words(address)
             for word in self._words_by_path[path]:
                 self._by_word[stem, word].append(path)
-        self.parts = set(self.addresses.values())
+        self.known_addresses = set(self.addresses.values())
 
     @functools.cached_property
     def _stems_by_upload_name(self) -> dict[str, list[str]]:
@@ -213,9 +213,9 @@ class ImageMatcher:
         """
         for start in range(len(written_address)):
             suffix = written_address[start:]
-            if suffix in self.parts or source_address + suffix in self.parts:
+            if suffix in self.known_addresses or source_address + suffix in self.known_addresses:
                 return suffix
-        if source_address in self.parts:
+        if source_address in self.known_addresses:
             return ()
         return written_address
 

@@ -58,4 +58,4 @@ class ReadingOptions(LabelOptions, total=False):
     are ignored. By default the format is detected."""
 
 
-BY_THE_DATA: ReadingOptions = {}  # No option is set, so every choice is inferred from the data.
+DEFAULT_READING: ReadingOptions = {}  # No option is set, so every choice is inferred from the data.

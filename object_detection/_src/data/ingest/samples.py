@@ -16,7 +16,7 @@ from object_detection._src.base import limits
 from object_detection._src.base.wording import flag
 from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.folders.ledger import Ledger, Reason
-from object_detection._src.data.formats.annotations import Detail, ImageEntry, Shape
+from object_detection._src.data.formats.annotations import DroppedField, ImageEntry, Shape
 from object_detection._src.data.ingest.pictures import StoredImage
 from object_detection._src.data.records.examples import CLIPPED, DROPPED
 from object_detection._src.structures.orientations import ORIENTATIONS
@@ -105,7 +105,7 @@ class CheckedSample:
         """
         return np.concatenate([part.boxes for part in self.parts])
 
-    def with_objects_alone(self) -> "CheckedSample":
+    def without_crowds(self) -> "CheckedSample":
         """Returns a copy without crowds and ignore regions, for computing object statistics."""
         parts = []
         for part in self.parts:
@@ -129,7 +129,7 @@ class CheckedSample:
     def use(self, purpose: str) -> None:
         """Records in the ledger that the image and its objects are used, such as for "training"."""
         ledger = self.folder.ledger
-        ledger.settle_image(self.entry, used=True, reason=purpose)
+        ledger.record_image(self.entry, used=True, reason=purpose)
         for part in self.parts:
             if not part.entry.is_background:
                 ledger.use_objects(part.entry, len(part.objects), purpose)
@@ -137,7 +137,7 @@ class CheckedSample:
     def leave_out(self, reason: Reason) -> None:
         """Records in the ledger that the image, its objects and its label files are not used."""
         ledger = self.folder.ledger
-        ledger.settle_image(self.entry, used=False, reason=reason.text)
+        ledger.record_image(self.entry, used=False, reason=reason.text)
         for part in self.parts:
             ledger.leave_out_objects(part.entry, len(part.objects), reason, self.path)
             ledger.leave_out("file", part.entry.source, Reason(reason.text))
@@ -213,7 +213,7 @@ def _check_entry(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> Che
     for description in entry.unread:
         ledger.leave_out_objects(entry, 1, _NO_BOX, description)
     for detail in sorted({detail for shape in entry.shapes for detail in shape.dropped}):
-        findings.warn(_warnings_by_detail()[detail], entry.place)
+        findings.warn(_warnings_by_dropped_field()[detail], entry.place)
     for shape in filter(_has_stray_keypoints, entry.shapes):
         findings.warn(_STRAY_KEYPOINTS, f"{entry.place}: {shape.name!r}")
     raw = np.reshape([shape.box for shape in entry.shapes], (-1, 4))
@@ -254,7 +254,7 @@ def _has_stray_keypoints(shape: Shape) -> bool:
     )
 
 
-def _warnings_by_detail() -> dict[Detail, str]:
+def _warnings_by_dropped_field() -> dict[DroppedField, str]:
     """Returns the warning for each detail of an annotation that the reading drops."""
     return {
         "angle": (

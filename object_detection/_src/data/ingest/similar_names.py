@@ -18,7 +18,7 @@ def comparison_key(name: str) -> str:
     return re.sub(r"\.0+$|[.,;]$|[\s_]|(?<=\w)-(?=\w)", "", visible) or name
 
 
-def oddness(name: str) -> tuple[bool, int, bool]:
+def spelling_sort_key(name: str) -> tuple[bool, int, bool]:
     """Returns a sort key that puts the plainest spelling of a name first.
 
     ASCII spellings are preferred, then shorter ones, and then those in lower case.

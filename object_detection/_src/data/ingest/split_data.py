@@ -11,7 +11,7 @@ from object_detection._src.base.wording import flag
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.data.folders.ledger import Ledger, Reason
 from object_detection._src.data.ingest.labelled_data import LabelledData, read_labelled_data
-from object_detection._src.data.ingest.reading_options import BY_THE_DATA, ReadingOptions
+from object_detection._src.data.ingest.reading_options import DEFAULT_READING, ReadingOptions
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.data.sources.description import DataSource
 from object_detection._src.data.sources.source_data import SourceData
@@ -79,7 +79,7 @@ def read_data(
     for_training: bool = True,
     with_keypoints: bool = False,
     earlier_classes: LabelMap | None = None,
-    reading: ReadingOptions = BY_THE_DATA,
+    reading: ReadingOptions = DEFAULT_READING,
     seen: SeenImages = NOTHING_SEEN,
     each_labels_all: bool = False,
 ) -> SplitData:
@@ -143,7 +143,7 @@ def split_data(
     else:
         splits = choose_evaluation(samples, eval_split, seen, findings)
     _record_in_ledger(samples, splits)
-    labelled.settle_unused_files()
+    labelled.record_unused_files()
     for line in labelled.ledger.totals():
         findings.note(line)
     return SplitData(

@@ -40,7 +40,7 @@ def find_backgrounds(reading: Reading, folder: Folder) -> list[ImageEntry]:
             if names.stem(path) not in embedded
             and (
                 os.path.dirname(path) in labelled_directories
-                or not leftovers.is_aside(path, folder)
+                or not leftovers.is_auxiliary_image(path, folder)
             )
         ]
     elif choice == "skip":
@@ -59,7 +59,9 @@ def find_backgrounds(reading: Reading, folder: Folder) -> list[ImageEntry]:
     return [ImageEntry("", path, format=form, is_sidecar=True, path=path) for path in paths]
 
 
-def settle_empty_images(samples: Sequence[CheckedSample], folder: Folder) -> list[CheckedSample]:
+def skip_or_warn_of_empty_images(
+    samples: Sequence[CheckedSample], folder: Folder
+) -> list[CheckedSample]:
     """Returns `samples`, minus the images without objects if --unlabelled_images is "skip".
 
     If the flag is not given and most images have no objects, a warning is given. Such images may

@@ -10,7 +10,7 @@ from object_detection._src.data.ingest.similar_names import (
     ambiguous_classes_error,
     are_one_class,
     comparison_key,
-    oddness,
+    spelling_sort_key,
 )
 
 
@@ -71,7 +71,7 @@ def main_spellings(
     renamed: dict[str, str] = {}
     preferred_first = sorted(
         listed | counts.keys(),
-        key=lambda name: (name not in listed, -counts[name], oddness(name), name),
+        key=lambda name: (name not in listed, -counts[name], spelling_sort_key(name), name),
     )
     for name in preferred_first:
         main = mains.setdefault(comparison_key(name), name)

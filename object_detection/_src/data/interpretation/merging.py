@@ -83,8 +83,8 @@ class Merger:
         format, then to an entry that is assigned to a data split, and then to an entry with
         objects.
         """
-        details = sum(shape.detail_count + shape.is_crowd for shape in entry.shapes)
-        return -details, self.formats.index(entry.format), not entry.splits, not entry.shapes
+        completeness = sum(shape.completeness + shape.is_crowd for shape in entry.shapes)
+        return -completeness, self.formats.index(entry.format), not entry.splits, not entry.shapes
 
     def _merge_entries(self, entries: list[ImageEntry]) -> Labels:
         """Merges all annotations that refer to one image file, and returns those that are kept."""
@@ -173,10 +173,10 @@ class Merger:
             return
         labels[0].splits = labels[0].splits or entry.splits
         has_outlines = any(shape.outline for part in labels for shape in part.shapes)
-        adds_detail = any(
+        adds_information = any(
             shape.keypoints or (shape.outline and not has_outlines) for shape in entry.shapes
         )
-        if not adds_detail:
+        if not adds_information:
             self._ledger.leave_out_entry(entry, COPY)
             return
         self._ledger.leave_out_objects(entry, len(crowds), COPY, entry.place)
@@ -220,7 +220,7 @@ class Merger:
                 is_same_split = entry.splits == first[0].splits
                 if not original and is_same_split and self._are_complementary(first, labels):
                     first += labels
-                    self._ledger.settle_image(entry, used=False, reason=COPY.text)
+                    self._ledger.record_image(entry, used=False, reason=COPY.text)
                 elif entry.format == first[0].format:
                     kept_in_group.append(labels)
                     if not original:
@@ -240,12 +240,15 @@ class Merger:
         The annotation format with the most masks and keypoints sorts first. Annotations in the same
         format stay adjacent.
         """
-        details = collections.Counter[str]()
+        completeness = collections.Counter[str]()
         if len(group) > 1:
             for entry, *_ in group:
-                count = sum(shape.detail_count for shape in entry.shapes)
-                details[entry.format] = max(details[entry.format], count)
-        return lambda labels: (-details[labels[0].format], self.formats.index(labels[0].format))
+                count = sum(shape.completeness for shape in entry.shapes)
+                completeness[entry.format] = max(completeness[entry.format], count)
+        return lambda labels: (
+            -completeness[labels[0].format],
+            self.formats.index(labels[0].format),
+        )
 
     def _without_embedded_copies(self, images: list[Labels]) -> list[Labels]:
         """Drops duplicate images where at least one copy is embedded in an annotation file.

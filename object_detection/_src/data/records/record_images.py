@@ -18,7 +18,7 @@ from object_detection._src.data.ingest.samples import CheckedEntry, CheckedSampl
 from object_detection._src.data.records.writer import LabelledImage
 from object_detection._src.structures.instances import Instances
 from object_detection._src.structures.masks import CroppedMask, CroppedMasks
-from object_detection._src.structures.orientations import ORIENTATIONS, turned
+from object_detection._src.structures.orientations import ORIENTATIONS, apply_orientation
 
 _UNREADABLE_BY_TENSORFLOW = ("HEIF", "AVIF")
 
@@ -166,7 +166,7 @@ def _upright_image_bytes(sample: CheckedSample) -> bytes:
         encoded = read_image_bytes(sample.entry, sample.folder)
         if picture.orientation == 1 and picture.format not in _UNREADABLE_BY_TENSORFLOW:
             return encoded
-        pixels = turned(decode_image(encoded), picture.orientation)
+        pixels = apply_orientation(decode_image(encoded), picture.orientation)
     except BadImageError as error:
         raise UserError(f"{sample.path} can no longer be read: {error.detail}.") from None
     return encode_image(pixels, "JPEG")
@@ -194,4 +194,4 @@ def _mask(sample: CheckedSample, shape: Shape, part: CheckedEntry) -> CroppedMas
     mask = mask.resized(frame)  # The image may have been resized after it was labelled.
     if frame == sample.picture.size:
         return mask
-    return mask.turned(sample.picture.orientation)
+    return mask.apply_orientation(sample.picture.orientation)

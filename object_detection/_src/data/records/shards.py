@@ -10,7 +10,7 @@ from object_detection._src.base.progress import Counter
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.data.ingest.split_data import SplitData
 from object_detection._src.data.records.record_images import labelled_image
-from object_detection._src.data.records.tiling import cut_up
+from object_detection._src.data.records.tiling import cut_into_tiles
 from object_detection._src.data.records.writer import LabelledImage, to_example, write_records
 
 _SHARD_BYTES = 128 * 2**20
@@ -46,7 +46,9 @@ def write_split(
         length = len(samples) * (index + 1) // count - len(samples) * index // count
         shard_images: Iterator[LabelledImage] = itertools.islice(images, length)
         if tile:
-            shard_images = (piece for image in shard_images for piece in cut_up(image, tile))
+            shard_images = (
+                piece for image in shard_images for piece in cut_into_tiles(image, tile)
+            )
         write_records(shard, map(to_example, shard_images))
     return shards
 

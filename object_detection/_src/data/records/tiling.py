@@ -99,7 +99,7 @@ def most_in_view(samples: Iterable[CheckedSample], tile: int) -> int:
     return most
 
 
-def cut_up(image: LabelledImage, tile: int) -> Iterator[LabelledImage]:
+def cut_into_tiles(image: LabelledImage, tile: int) -> Iterator[LabelledImage]:
     """Cuts an image into tiles, and yields those chosen for training, each with its labels."""
     size = image.height, image.width
     pixels = decode_image(image.encoded)

@@ -18,11 +18,11 @@ from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.data.ingest.samples import CheckedSample, check_samples
 from object_detection._src.data.interpretation.backgrounds import (
     find_backgrounds,
-    settle_empty_images,
+    skip_or_warn_of_empty_images,
 )
 from object_detection._src.data.interpretation.class_spellings import unify_spellings
 from object_detection._src.data.interpretation.crowds import complete_ignore_regions, decide_crowds
-from object_detection._src.data.interpretation.doubled_boxes import drop_doubled_boxes
+from object_detection._src.data.interpretation.duplicate_boxes import drop_duplicate_boxes
 from object_detection._src.data.interpretation.merging import Merger
 from object_detection._src.data.interpretation.resized_images import scale_to_images
 from object_detection._src.data.interpretation.units import decide_units
@@ -66,7 +66,7 @@ def read_files(
     decide_crowds(reading.entries, options.get("crowds"), findings)
     samples, formats = _build_samples(reading, folder, matcher)
     if not (samples or findings.errors):
-        findings.error(leftovers.nothing_found(reading, folder))
+        findings.error(leftovers.no_annotations_error(reading, folder))
     parts = [part for sample in samples for part in sample.parts]
     format_by_path = {part.entry.source: part.entry.format for part in parts}
     used_paths = [path for path in reading.files if path in format_by_path]
@@ -109,11 +109,11 @@ def _find_annotations(
             break
     findings.absorb(folder.ledger.findings)
     folder.ledger.findings = findings
-    leftovers.judge_failures(reading, folder)
+    leftovers.report_failures(reading, folder)
     stop_at_errors(findings)
-    leftovers.settle_missing(reading, folder)
+    leftovers.report_missing_images(reading, folder)
     if not (reading.matches or findings.errors or _is_all_background(folder)):
-        findings.error(leftovers.nothing_found(reading, folder))
+        findings.error(leftovers.no_annotations_error(reading, folder))
     stop_at_errors(findings)
     return folder, matcher, reading
 
@@ -144,7 +144,7 @@ def _build_samples(
     stop_at_errors(findings)
     scale_to_images(pictures, folder.options.get("resized_images"), findings)
     stop_at_errors(findings)
-    drop_doubled_boxes(pictures, folder.ledger)
+    drop_duplicate_boxes(pictures, folder.ledger)
     merger = Merger(pictures, matches, folder.ledger)
     positions = {entry: index for index, entry in enumerate(matches)}
 
@@ -154,7 +154,7 @@ def _build_samples(
         return entry.is_background, path, not entry.splits, not entry.shapes, positions[entry]
 
     samples = check_samples(sorted(merger.merge(), key=sort_key), pictures, folder)
-    samples = complete_ignore_regions(settle_empty_images(samples, folder))
+    samples = complete_ignore_regions(skip_or_warn_of_empty_images(samples, folder))
     counts = collections.Counter(
         name
         for sample in samples

@@ -25,10 +25,10 @@ from object_detection._src.data.ingest.discovery import Reading, apply_reserved_
 from object_detection._src.data.ingest.pictures import StoredImage, inspect_picture, open_pictures
 from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.data.ingest.samples import check_samples
-from object_detection._src.data.interpretation.backgrounds import settle_empty_images
+from object_detection._src.data.interpretation.backgrounds import skip_or_warn_of_empty_images
 from object_detection._src.data.interpretation.class_spellings import unify_spellings
 from object_detection._src.data.interpretation.crowds import complete_ignore_regions, decide_crowds
-from object_detection._src.data.interpretation.doubled_boxes import drop_doubled_boxes
+from object_detection._src.data.interpretation.duplicate_boxes import drop_duplicate_boxes
 from object_detection._src.data.interpretation.resized_images import scale_to_images
 from object_detection._src.data.sources import arrays
 from object_detection._src.data.sources.description import MemoryItem, MemorySource
@@ -60,7 +60,7 @@ def read_memory(
     arrays.check_coordinates(source, origin, pictures)
     scale_to_images(pictures, options.get("resized_images"), findings)
     stop_at_errors(findings)
-    drop_doubled_boxes(pictures, ledger)
+    drop_duplicate_boxes(pictures, ledger)
     samples = check_samples([[entry] for entry in pictures], pictures, folder)
     keypoint_names = tuple(source.keypoint_names) or numbered(num_keypoints)
     return SourceData(
@@ -68,7 +68,7 @@ def read_memory(
         identity=origin,
         folder=folder,
         reading=Reading(),
-        samples=complete_ignore_regions(settle_empty_images(samples, folder)),
+        samples=complete_ignore_regions(skip_or_warn_of_empty_images(samples, folder)),
         listed_classes=annotations.classes,
         label_map=None,
         unknown_classes={},

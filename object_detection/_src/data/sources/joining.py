@@ -118,8 +118,8 @@ def _merge_into(
 
 def _agree(first: CheckedSample, second: CheckedSample, classes: frozenset[str]) -> bool:
     """Returns whether two copies of an image have the same objects of the given classes."""
-    first = first.with_objects_alone()
-    second = second.with_objects_alone()
+    first = first.without_crowds()
+    second = second.without_crowds()
     first_names = np.array([shape.name for shape in first.shapes], str)
     second_names = np.array([shape.name for shape in second.shapes], str)
     is_same = first_names[:, np.newaxis] == second_names
@@ -137,7 +137,7 @@ def _merged(main: CheckedSample, other: CheckedSample, shared: frozenset[str]) -
     """
 
     def details(sample: CheckedSample) -> int:
-        return sum(shape.detail_count for shape in sample.shapes if shape.name in shared)
+        return sum(shape.completeness for shape in sample.shapes if shape.name in shared)
 
     def without_shared(sample: CheckedSample) -> CheckedSample:
         return sample.with_rows([shape.name not in shared for shape in sample.shapes], COPY)
@@ -147,6 +147,6 @@ def _merged(main: CheckedSample, other: CheckedSample, shared: frozenset[str]) -
     else:
         other = without_shared(other)
     if other.entry.path is None or other.entry.path != main.entry.path:
-        main.folder.ledger.settle_image(other.entry, used=False, reason=COPY.text)
+        main.folder.ledger.record_image(other.entry, used=False, reason=COPY.text)
     labelled = (main.labelled_classes or frozenset()) | (other.labelled_classes or frozenset())
     return replace(main, parts=[*main.parts, *other.parts], labelled_classes=labelled)

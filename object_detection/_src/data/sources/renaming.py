@@ -17,7 +17,7 @@ from object_detection._src.data.ingest.similar_names import (
     comparison_key,
 )
 from object_detection._src.data.interpretation.class_spellings import main_spellings
-from object_detection._src.data.interpretation.doubled_boxes import without_doubles
+from object_detection._src.data.interpretation.duplicate_boxes import without_duplicate_boxes
 from object_detection._src.data.sources import class_options
 from object_detection._src.data.sources.class_options import KnownClasses
 from object_detection._src.data.sources.source_data import SourceData
@@ -185,7 +185,7 @@ def _renamed(source: SourceData, renames: Mapping[str, str]) -> SourceData:
         for part in sample.parts:
             shapes = [replace(shape, name=new_name(shape.name)) for shape in part.shapes]
             parts.append(replace(part, shapes=shapes))
-        return without_doubles(replace(sample, parts=parts))
+        return without_duplicate_boxes(replace(sample, parts=parts))
 
     # A merged class keeps the category id of the class that was not renamed, or else the lowest.
     owners: dict[str, str] = {}

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from object_detection._src.config.model_block import is_upstreams
+from object_detection._src.config.model_block import is_upstream_family
 from object_detection._src.models.families import family_of
 
 _DETECTIONS_PER_OBJECT = 2  # Headroom, so false positives do not displace low-scoring objects.
@@ -27,7 +27,7 @@ def raise_detection_limits(config: Any, most_objects: int) -> None:
     The config is changed in place, and no limit is lowered. The configs of upstream's families are
     left unchanged.
     """
-    if is_upstreams(config):
+    if is_upstream_family(config):
         return
     family, block = family_of(config.model)
     for message, name in family.detection_limits(block):

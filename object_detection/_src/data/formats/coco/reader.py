@@ -17,7 +17,7 @@ from object_detection._src.data.formats.annotations import (
     OCCLUDED,
     AnnotationFile,
     Box,
-    Detail,
+    DroppedField,
     ImageEntry,
     Keypoint,
     Outline,
@@ -278,7 +278,7 @@ def _shape(item: dict[str, Any], name: str, place: str, box_format: str) -> Shap
     """Converts a COCO annotation to a `Shape` of class `name` in pixels, without keypoints."""
     outline = _outline(item.get("segmentation"), place)
     box = _box(item, outline, place, box_format)
-    dropped: list[Detail] = []
+    dropped: list[DroppedField] = []
     attributes = _attributes(item)
     degrees = number(attributes.get("rotation") or 0, f"{place}: rotation")
     if degrees:

@@ -16,7 +16,7 @@ from lxml import etree
 from object_detection._src.base.errors import UserError
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.documents import Document, Element
-from object_detection._src.data.folders.folder import Folder, once
+from object_detection._src.data.folders.folder import Folder, cached_per_folder
 from object_detection._src.data.formats.annotations import is_set
 from object_detection._src.data.formats.numbers import number
 
@@ -148,7 +148,7 @@ def _frame_images(document: Document, frames: range) -> dict[int, str]:
     return images
 
 
-@once
+@cached_per_folder
 def _numbered_images(folder: Folder) -> dict[tuple[str, str], dict[int, str]]:
     """Returns the paths of images with names like clip_12, by (directory, "clip_") and number."""
     series: dict[tuple[str, str], dict[int, str]] = collections.defaultdict(dict)

@@ -21,7 +21,7 @@ from object_detection._src.data.formats.annotations import (
 )
 from object_detection._src.data.formats.drawn.painted_masks import placed, required_size
 from object_detection._src.data.formats.outlines import to_mask
-from object_detection._src.data.ingest.similar_names import comparison_key, oddness
+from object_detection._src.data.ingest.similar_names import comparison_key, spelling_sort_key
 from object_detection._src.structures.masks import CroppedMask
 
 # How far an outline may stick out of the box drawn around it, as a fraction of the box's side.
@@ -116,7 +116,7 @@ def _merge_parts(parts: Sequence[Shape], entry: ImageEntry) -> Shape:
         return parts[0]
     whole = replace(
         parts[0],
-        name=min((part.name for part in parts), key=oddness),
+        name=min((part.name for part in parts), key=spelling_sort_key),
         box=geometry.bounds([geometry.corners(part.box) for part in parts]),
         is_crowd=any(part.is_crowd for part in parts),
         area=0,

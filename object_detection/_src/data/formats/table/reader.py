@@ -6,7 +6,7 @@ from object_detection._src.data.folders.documents import Document
 from object_detection._src.data.formats import geometry
 from object_detection._src.data.formats.annotations import (
     AnnotationFile,
-    Detail,
+    DroppedField,
     ImageEntry,
     Shape,
     class_name,
@@ -160,7 +160,7 @@ def _shape(
     is_crowd = is_set(row.get("is_crowd"))
     is_ignored = is_set(row.get("ignore"))
     confidence = row.get("confidence")
-    dropped: tuple[Detail, ...] = ()
+    dropped: tuple[DroppedField, ...] = ()
     if confidence and not is_set(confidence):
         dropped = ("confidence",)
     return Shape(

@@ -10,7 +10,7 @@ from object_detection._src.data.formats.annotations import (
     MODEL_LABELLED,
     AnnotationFile,
     Box,
-    Detail,
+    DroppedField,
     ImageEntry,
     Shape,
     class_name,
@@ -26,7 +26,7 @@ from object_detection._src.data.formats.voc.masks import add_masks
 
 _EDGES = ("ymin", "xmin", "ymax", "xmax")
 # Child tags of <object> that are not read, and the detail that is reported as dropped for each.
-_DETAILS: dict[str, Detail] = {
+_DROPPED_BY_TAG: dict[str, DroppedField] = {
     **dict.fromkeys(("polygon", "segm", "segmentation"), "mask"),
     **dict.fromkeys(("keypoints", "landmark", "landmarks"), "keypoints"),
     **dict.fromkeys(("robndbox", "rotated_bndbox"), "angle"),
@@ -76,7 +76,7 @@ def _shapes(element: Element, place: str, mark: str | None) -> list[Shape]:
             number(parent.findtext(key), f"{place}: {parent.tag!s}/{key}", mark) for key in keys
         ]
 
-    dropped = {_DETAILS[str(child.tag)] for child in element if child.tag in _DETAILS}
+    dropped = {_DROPPED_BY_TAG[str(child.tag)] for child in element if child.tag in _DROPPED_BY_TAG}
     if element.getroottree().findtext("source/annotation", "").startswith(MODEL_LABELLED):
         dropped.discard("confidence")
     boxes: list[Box] = []

@@ -14,7 +14,7 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.wording import flag
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.documents import Document, OtherFormatError
-from object_detection._src.data.folders.folder import Folder, once
+from object_detection._src.data.folders.folder import Folder, cached_per_folder
 from object_detection._src.data.formats import other_text
 from object_detection._src.data.formats.annotations import AnnotationFile, ImageEntry
 from object_detection._src.data.formats.numbers import decimal_mark, number
@@ -132,7 +132,7 @@ def _refuse_other_format(document: Document, settings: YoloSettings) -> None:
     raise OtherFormatError(f"{document.path} starts with {lines[0][:60]!r}{hint}", format_name)
 
 
-@once
+@cached_per_folder
 def _yolo_folders(folder: Folder) -> set[str]:
     """Returns the directories in which at least one .txt file has a valid YOLO row."""
     found = set()
@@ -225,7 +225,7 @@ def _layout(folder: Folder, settings: YoloSettings) -> RowLayout:
     )
 
 
-@once
+@cached_per_folder
 def _inferred_layouts(folder: Folder) -> dict[str, RowLayout | None]:
     """Infers, for each YOLO data set in `folder`, whether it has polygons, poses or tracks.
 

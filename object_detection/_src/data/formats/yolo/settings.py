@@ -13,7 +13,7 @@ from typing import Any
 from object_detection._src.base.errors import UserError
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.documents import Document, UnreadableError
-from object_detection._src.data.folders.folder import Folder, once
+from object_detection._src.data.folders.folder import Folder, cached_per_folder
 from object_detection._src.data.formats.annotations import class_name
 from object_detection._src.data.formats.numbers import number
 from object_detection._src.structures.skeleton import COCO_SIGMAS, Skeleton, numbered
@@ -108,7 +108,7 @@ def is_yaml(path: str | None) -> bool:
     return path is not None and path.lower().endswith((".yaml", ".yml"))
 
 
-@once
+@cached_per_folder
 def yaml_files(folder: Folder) -> list[YoloSettings]:
     """Returns the settings of each YAML file in `folder` that describes a YOLO data set.
 
@@ -158,7 +158,7 @@ def is_class_list(path: str, folder: Folder) -> bool:
     return bool(re.fullmatch(_CLASS_LISTS, names.name(path))) and not is_sidecar
 
 
-@once
+@cached_per_folder
 def settings_for(folder: Folder, directory: str) -> YoloSettings:
     """Returns the class names and settings that apply to the label files in `directory`.
 
@@ -224,7 +224,7 @@ def _read_class_list(document: Document) -> YoloSettings:
     return YoloSettings(document.path, dict(enumerate(lines)))
 
 
-@once
+@cached_per_folder
 def _settings_by_directory(folder: Folder) -> dict[str, list[YoloSettings]]:
     """Returns the parsed YOLO YAML files and class lists, by the directory they apply to.
 
@@ -242,7 +242,7 @@ def _settings_by_directory(folder: Folder) -> dict[str, list[YoloSettings]]:
     return by_directory
 
 
-@once
+@cached_per_folder
 def _settings_by_address(folder: Folder) -> dict[names.Address, list[YoloSettings]]:
     """Returns the parsed YOLO YAML files and class lists, by the data subset they apply to.
 

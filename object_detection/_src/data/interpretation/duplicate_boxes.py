@@ -12,12 +12,12 @@ from object_detection._src.data.ingest.pictures import StoredImage
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.structures.boxes import elementwise_iou
 
-_DOUBLED = Reason("listed twice")
+_DUPLICATE = Reason("listed twice")
 _MIN_IOU = 0.95  # Tiny objects that lie side by side can round to the same pixels.
 _MAX_COMPARED = 8  # Limits the comparisons per shape where many shapes have the same box.
 
 
-def drop_doubled_boxes(pictures: Mapping[ImageEntry, StoredImage], ledger: Ledger) -> None:
+def drop_duplicate_boxes(pictures: Mapping[ImageEntry, StoredImage], ledger: Ledger) -> None:
     """Removes duplicate objects from each image's annotations (the keys of `pictures`), in place.
 
     Two objects are duplicates if they have the same class, crowd flag and box (rounded to pixels).
@@ -31,19 +31,19 @@ def drop_doubled_boxes(pictures: Mapping[ImageEntry, StoredImage], ledger: Ledge
             height, width = picture.frame(entry)
             scale = (height, width, height, width)
         kept = [entry.shapes[row] for row in _distinct_rows(entry.shapes, scale)]
-        ledger.leave_out_objects(entry, len(entry.shapes) - len(kept), _DOUBLED, entry.place)
+        ledger.leave_out_objects(entry, len(entry.shapes) - len(kept), _DUPLICATE, entry.place)
         entry.shapes = kept
 
 
-def without_doubles(sample: CheckedSample) -> CheckedSample:
+def without_duplicate_boxes(sample: CheckedSample) -> CheckedSample:
     """Returns an image without duplicate objects, as merging classes makes them.
 
-    The rule is that of `drop_doubled_boxes`, and the removals are recorded in the ledger.
+    The rule is that of `drop_duplicate_boxes`, and the removals are recorded in the ledger.
     """
     pairs = zip(sample.shapes, sample.boxes.tolist(), strict=True)
     shapes = [replace(shape, box=tuple(box)) for shape, box in pairs]
     kept = set(_distinct_rows(shapes, sample.picture.size * 2))
-    return sample.with_rows([row in kept for row in range(len(shapes))], _DOUBLED)
+    return sample.with_rows([row in kept for row in range(len(shapes))], _DUPLICATE)
 
 
 def _distinct_rows(shapes: Sequence[Shape], scale: Sequence[int]) -> list[int]:
@@ -59,7 +59,7 @@ def _distinct_rows(shapes: Sequence[Shape], scale: Sequence[int]) -> list[int]:
         if not same:
             slots.append(len(kept))
             kept.append(row)
-        elif shape.detail_count > shapes[kept[same[0]]].detail_count:
+        elif shape.completeness > shapes[kept[same[0]]].completeness:
             kept[same[0]] = row
     return kept
 
