@@ -50,7 +50,7 @@ def compare(*runs: str | os.PathLike[str], verbose: bool = True) -> dict[str, di
     unique_paths = dict.fromkeys(os.fspath(run) for run in runs)
     folders = [RunFolder(path) for path in unique_paths]
     if not folders:
-        raise UserError("Give the folders of the runs to compare.")
+        raise UserError("No runs were given. Give the folders of the runs to compare.")
     configs = list(map(_config_of, folders))
     results = list(map(_best_results, folders, configs))
     settings = [

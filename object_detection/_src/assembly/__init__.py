@@ -1,1 +1,1 @@
-"""Resolves a config into the checked model, inputs and weights that the engine runs."""
+"""Builds and checks the model, inputs and initial weights that a config describes."""

@@ -25,8 +25,11 @@ def gpus() -> dict[str, tuple[int, int]]:
 
     A GPU that is not from NVIDIA gets (0, 0).
     """
-    details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
-    return {f"GPU:{i}": card.get("compute_capability", (0, 0)) for i, card in enumerate(details)}
+    capabilities = {}
+    for index, gpu in enumerate(tf.config.get_visible_devices("GPU")):
+        properties = tf.config.experimental.get_device_details(gpu)
+        capabilities[f"GPU:{index}"] = properties.get("compute_capability", (0, 0))
+    return capabilities
 
 
 def choose_acceleration(

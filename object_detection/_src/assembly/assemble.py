@@ -259,7 +259,8 @@ def _choose_seed(job: Job, resume_from: Checkpoint | None, drawn: int, findings:
         return stored
     if stored not in (None, job.seed):
         findings.warn(
-            f"The run began with seed {stored}, but resumes with {flag('seed', job.seed)}."
+            f"The run began with seed {stored}, but resumes with {flag('seed', job.seed)}, so its "
+            "batches will differ from those of an uninterrupted run."
         )
     return job.seed
 

@@ -47,7 +47,7 @@ def open_checkpoint(pipeline: Pipeline, findings: Findings) -> Checkpoint:
             if "/" not in source:
                 advice = did_you_mean(source, PRETRAINED)
             if named and not files.exists(os.path.dirname(source) or source):
-                advice = f' To have it downloaded, write "{named}".'
+                advice = f' To download these weights automatically, set the field to "{named}".'
             raise UserError(f"{error}{advice}") from None
 
     _, prefix = resolve(config.fine_tune_checkpoint, find, pipeline, findings, field=_FIELD)
@@ -78,7 +78,7 @@ def choose_weights(
         asked = "detection"
     if asked and asked not in _PARTS_BY_TYPE:
         problem = (
-            f"{asked!r} is not known.{did_you_mean(asked, _PARTS_BY_TYPE)} "
+            f"the type {asked!r} is not known.{did_you_mean(asked, _PARTS_BY_TYPE)} "
             "Use detection, classification or full."
         )
         raise UserError(pipeline.describe(type_field, problem))
@@ -94,7 +94,8 @@ def choose_weights(
         findings.warn(
             pipeline.describe(
                 type_field,
-                f"the value is {asked!r}, but the checkpoint is for {actual}. Using {actual!r}.",
+                f"the value is {asked!r}, but the checkpoint holds a {actual} model, so "
+                f"{actual!r} is used instead.",
             )
         )
     if checkpoint.is_detector and config.load_all_detection_checkpoint_vars:

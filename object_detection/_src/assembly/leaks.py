@@ -59,7 +59,10 @@ def leave_out_training_images(
         )
     elif len(unseen) < len(source):
         leaks = counted(len(source) - len(unseen), "training image")
-        findings.warn(f"{path} holds {leaks}. Only the other {len(unseen):,} are evaluated.")
+        findings.warn(
+            f"The evaluation data in {path} holds {leaks}, which would inflate mAP. Only the "
+            f"other {len(unseen):,} images are evaluated."
+        )
         source.numbers = unseen
 
 

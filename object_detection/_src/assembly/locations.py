@@ -41,7 +41,7 @@ def resolve(
             result = _attempt(find, corrected)
             if result:
                 findings.warn(
-                    pipeline.describe(field, f"{path} does not exist. Using {corrected}.")
+                    pipeline.describe(field, f"{path} does not exist, so {corrected} is used.")
                 )
                 return corrected, result
         beside_config = files.join(os.path.dirname(pipeline.path), corrected)

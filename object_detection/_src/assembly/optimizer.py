@@ -1,4 +1,4 @@
-"""Resolves which variables a config trains, and with which rule and learning rates."""
+"""Reads from a config which variables to train, the optimizer, and their learning rates."""
 
 from object_detection._src.engine.optimizer import GradientOptions, OptimizerSpec
 from object_detection._src.models.builders.detector_builder import Model

@@ -1,4 +1,4 @@
-"""Tries a job's Python augmentations before the first step, and records them in the run folder."""
+"""Tests the user's Python augmentations before training, and saves their names with the run."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _TRIAL_IMAGES = 8
 
 
 def augmenter_for(job: Job) -> Augmenter | None:
-    """Returns what applies the job's Python augmentations, or None if the job has none."""
+    """Returns an `Augmenter` for the job's Python augmentations, or None if the job has none."""
     if not job.augmentations:
         return None
     return Augmenter(job.augmentations, keypoint_flip_order(job.pipeline.config))
@@ -33,7 +33,7 @@ def try_augmentations(job: Job, source: RecordSource, num_classes: int, findings
     if augmenter is None:
         return
     names = ", ".join(augmentation.name for augmentation in augmenter.augmentations)
-    findings.note(f"Augmentations, before those of the config: {names}")
+    findings.note(f"Python augmentations (applied before the config's): {names}")
     uncached = dataclasses.replace(source, cache_bytes=0)  # Training may use another decoder.
     stride = max(len(source) // _TRIAL_IMAGES, 1)
     for number in source.numbers[::stride][:_TRIAL_IMAGES]:
@@ -44,15 +44,16 @@ def try_augmentations(job: Job, source: RecordSource, num_classes: int, findings
         for name in augmenter.unrepeatable(sample, seed=0, position=number):
             findings.warn(
                 f"The augmentation {name} gives different results for the same image and seed, so "
-                "this run cannot be repeated or resumed exactly. Draw all random numbers from its "
-                "second argument, rng, and pass an Albumentations pipeline without a wrapper."
+                "this run cannot be repeated or resumed exactly. Draw all random numbers from "
+                "its second argument, rng. If it wraps an Albumentations pipeline, pass the "
+                "pipeline itself instead."
             )
 
 
 def check_same_augmentations(
     run: RunFolder, augmentations: Sequence[PythonAugmentation] | None, findings: Findings
 ) -> None:
-    """Reports a resumed run whose Python augmentations differ from those that it last had.
+    """Warns if a resumed run is given other Python augmentations than it was trained with.
 
     Leaving them out is an error, because the run folder holds no code to restore them from.
     """
@@ -61,15 +62,17 @@ def check_same_augmentations(
     if augmentations is None and before:
         findings.error(
             f"{run} was trained with Python augmentations ({names_before}), which a run folder "
-            "does not store. Resume it with fit(..., augmentations=...) and the same ones, or with "
-            "augmentations=[] to go on without them."
+            "does not store. To resume the run, pass the same augmentations to fit(..., "
+            "augmentations=...). To continue without them, pass augmentations=[]."
         )
     elif augmentations is not None and _entries(augmentations) != before:
         names_now = ", ".join(augmentation.name for augmentation in augmentations) or "none"
+        change = f"were {names_before}, and are now {names_now}"
         if names_now == names_before:
-            names_now = "the same with other settings"
+            change = f"({names_now}) now have other settings"
         findings.warn(
-            f"The Python augmentations of {run} were {names_before}, and are now {names_now}."
+            f"The Python augmentations of the run {run} {change}. Training resumes with the new "
+            "augmentations."
         )
 
 

@@ -59,7 +59,8 @@ def remaining_budget(
             current.stored_views = stored.stored_views  # The budget may have allowed fewer.
         steps = counted(current.num_steps, "step")
         findings.note(
-            f"The run keeps its schedule of {steps}. To extend the run, raise {flag('time_budget')}"
+            f"The resumed run keeps its planned length of {steps}. To extend the run, raise "
+            f"{flag('time_budget')}"
         )
         return None
     findings.note(

@@ -1,4 +1,4 @@
-"""Writes a run's config to its folder, from the resolved config and the engine's adjustments."""
+"""Writes a run's config to its folder, including the settings that a time budget changed."""
 
 import copy
 import dataclasses
@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 
 class ConfigRecord:
-    """The `RunRecord` of a run with a pipeline config. It only ever reads that config."""
+    """Implements `RunRecord` for a pipeline config. Adjustments are applied only to copies."""
 
     def __init__(
         self,

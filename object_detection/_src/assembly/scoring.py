@@ -1,4 +1,4 @@
-"""Resolves from a config how predictions are scored. This needs no TensorFlow."""
+"""Reads the metrics and visualization settings from a config, without importing TensorFlow."""
 
 import copy
 import functools

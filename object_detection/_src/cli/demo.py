@@ -35,7 +35,7 @@ _RECORDS = {split: f"shapes-{split}.record" for split in _IMAGES}
 
 
 def run_demo(model_dir: str, *, overwrite: bool = False) -> None:
-    """Trains the demo in `model_dir`, or resumes it. `overwrite` discards a run that is there."""
+    """Trains the demo in `model_dir`, or resumes it. `overwrite` deletes an existing run."""
     run = RunFolder(model_dir)
     with run.explaining_file_errors():
         if overwrite:

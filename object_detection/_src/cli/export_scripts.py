@@ -148,7 +148,8 @@ def _add_input_flags(flags: Flags) -> None:
     """
     flags.text(
         "input_type",
-        "image_tensor (default), float_image_tensor, encoded_image_string_tensor or tf_example.",
+        "The exported model's input: image_tensor (default), float_image_tensor, "
+        "encoded_image_string_tensor or tf_example.",
     )
     flags.switch("use_side_inputs", "Has no effect.")
     flags.ineffective("use_side_inputs", _NO_SIDE_INPUTS)

@@ -141,9 +141,7 @@ def model_main_tf2(argv: Sequence[str], findings: Findings) -> None:
     flags.ineffective("num_workers", _FROM_ENVIRONMENT)
     given = flags.parse(argv, ["pipeline_config_path"], findings)
     if given.use_tpu:
-        raise UserError(
-            "--use_tpu: TPUs are not supported. Remove the flag to use a GPU or the CPU."
-        )
+        raise UserError("TPUs are not supported. Remove --use_tpu to train on a GPU or the CPU.")
     _train_or_evaluate(
         given,
         findings,
@@ -343,7 +341,8 @@ def _note_legacy_limits(pipeline: Pipeline, findings: Findings) -> None:
     names = [name for name in ("num_examples", "max_evals") if config.HasField(name)]
     if names:
         findings.note(
-            f"Settings that are ignored, because only legacy.eval reads them: {', '.join(names)}"
+            f"This script ignores {' and '.join(names)} in eval_config, which only the script "
+            "legacy.eval reads"
         )
 
 

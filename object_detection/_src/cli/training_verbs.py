@@ -34,7 +34,12 @@ _DATA_HELP = (
 def add_training_verbs(verbs: Verbs) -> None:
     """Adds the `train`, `prepare`, `check` and `compare` subcommands, with their flags."""
     add = add_verb(verbs, _train)
-    add("data", metavar="DATA", nargs="+", help=f"{_DATA_HELP}. Or one pipeline config")
+    add(
+        "data",
+        metavar="DATA",
+        nargs="+",
+        help=f"{_DATA_HELP}. DATA may also be one pipeline config",
+    )
     add(
         "--model_dir",
         required=True,

@@ -52,7 +52,7 @@ def add_options(add: AddArgument, declaration: type, *, without: Collection[str]
 
 
 def _help(description: str, option_names: Collection[str]) -> str:
-    """Rewrites an option's description in the style of the shell's help, with flags for names."""
+    """Turns an option's docstring into `--help` text, in which `name` becomes --name."""
     for name in option_names:
         description = description.replace(f"`{name}`", f"--{name}")
     text = description.replace("`data`", "DATA").replace("`model_dir`", "--model_dir")

@@ -119,7 +119,7 @@ def draw_keypoints_on_image(
     points = np.array(keypoints, float)
     if points.size and points.shape[1:] != (2,):
         raise UserError(
-            f"keypoints has shape {list(points.shape)}, but must have shape [K, 2]. "
+            f"The argument keypoints has shape {list(points.shape)}, but must have shape [K, 2]. "
             "Pass the y and x of one object's keypoints."
         )
     points = points.reshape(-1, 2)
@@ -213,8 +213,8 @@ def check_covers(image: Array, plane: Array, name: str) -> None:
     expected = list(np.shape(image)[:2])
     if list(np.shape(plane)) != expected:
         raise UserError(
-            f"{name} has shape {list(np.shape(plane))}, but must have the image's height and "
-            f"width, {expected}. Resize it first."
+            f"The array {name} has shape {list(np.shape(plane))}, but must have the image's "
+            f"height and width, {expected}. Resize it first."
         )
 
 
@@ -225,7 +225,9 @@ def checked_boxes(boxes: Array) -> Array:
         advice = ""
         if boxes.ndim == 3:
             advice = " Pass the boxes of one image, as in boxes[0]."
-        raise UserError(f"boxes has shape {list(boxes.shape)}, but must have shape [N, 4].{advice}")
+        raise UserError(
+            f"The argument boxes has shape {list(boxes.shape)}, but must have shape [N, 4].{advice}"
+        )
     return boxes.reshape(-1, 4)
 
 

@@ -212,8 +212,8 @@ def _check_replaces_nothing(message: Any, field: str, key: str) -> None:
     present = message.WhichOneof(oneof.name)
     if present not in (None, field):
         raise UserError(
-            f"The override {key!r} names {field}, but the config has {present} in its place, which "
-            f"the override would remove. Name {present}, or edit the config."
+            f"The override {key!r} sets {field}, but the config uses {present} instead, and only "
+            f"one of the two can be set. Override {present}, or edit the config."
         )
 
 
@@ -261,8 +261,8 @@ def _rate_factor(rate: float, schedule: Any, base_field: str) -> float:
     base_rate = getattr(schedule, base_field)
     if not base_rate:
         raise UserError(
-            "Cannot override learning_rate: the schedule's other rates are multiplied by the new "
-            f"rate divided by {base_field}, which is 0. Edit the rates in the config file."
+            "The override learning_rate cannot be applied: the schedule's rates are scaled "
+            f"relative to {base_field}, which is 0. Edit the rates in the config file."
         )
     return rate / base_rate
 
@@ -278,7 +278,10 @@ def _set_train_steps(configs: Configs, steps: float) -> None:
 def _set_momentum(configs: Configs, momentum: float) -> None:
     kind, optimizer = chosen(configs["train_config"].optimizer, "train_config.optimizer")
     if kind == "adam_optimizer":
-        raise UserError("adam_optimizer has no momentum_optimizer_value. Remove that override.")
+        raise UserError(
+            "The config uses adam_optimizer, which has no momentum_optimizer_value. Remove that "
+            "override."
+        )
     optimizer.momentum_optimizer_value = min(max(momentum, 0.0), 1.0)
 
 
@@ -294,7 +297,9 @@ def _set_loss_ratio(configs: Configs, ratio: float) -> None:
         model.second_stage_localization_loss_weight = 1.0
         model.second_stage_classification_loss_weight = ratio
     else:
-        raise _NotApplicableError(f"it is for ssd and faster_rcnn, and the model is {family}.")
+        raise _NotApplicableError(
+            f"it applies only to ssd and faster_rcnn models, not to {family}."
+        )
 
 
 def _set_focal_loss(field: str, configs: Configs, value: float) -> None:

@@ -81,8 +81,8 @@ def _bound_message(function: Callable[..., Any], kind: type, command: str) -> An
     found = [value for value in values if isinstance(value, kind)]
     if len(found) != 1:
         raise UserError(
-            f"The script passes a function of its own in place of a builder for a {kind.__name__} "
-            "config. Such a function needs a TF1 session, and cannot run. Run this command with "
-            f"the script's flags: python -m object_detection.{command}"
+            f"The script passes a custom function where the standard builder of a {kind.__name__} "
+            "config is expected. A custom function needs a TF1 session, and cannot run. Run this "
+            f"command with the script's flags: python -m object_detection.{command}"
         )
     return found[0]

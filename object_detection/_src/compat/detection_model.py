@@ -166,7 +166,7 @@ class DetectionModel(LayerGroup):
             return {"model": self._without_heads()}
         if fine_tune_checkpoint_type != "classification":
             raise UserError(
-                f"fine_tune_checkpoint_type {fine_tune_checkpoint_type!r} is not known. Use "
+                f"The fine_tune_checkpoint_type {fine_tune_checkpoint_type!r} is not known. Use "
                 "detection, classification or full."
             )
         backbone_layout = [
@@ -272,7 +272,9 @@ class DetectionModel(LayerGroup):
     ) -> dict[str, tf.Tensor]:
         """Returns the scalar losses by name, for the ground truth from `provide_groundtruth`."""
         if self._state.labels is None:
-            raise UserError("Call provide_groundtruth before loss.")
+            raise UserError(
+                "The model has no ground truth. Call provide_groundtruth() before loss()."
+            )
         outputs = self._state.model.outputs(prediction_dict, true_image_shapes)
         return self._detector().loss(outputs, self._state.labels).normalized()
 
@@ -369,4 +371,6 @@ def _warn_unused(arguments: dict[str, Any]) -> None:
     """Warns that each of `arguments` whose value is not None has no effect."""
     for name, value in arguments.items():
         if value is not None:
-            warnings.warn(f"{name} has no effect: no supported model reads it.", stacklevel=3)
+            warnings.warn(
+                f"The argument {name} has no effect: no supported model reads it.", stacklevel=3
+            )

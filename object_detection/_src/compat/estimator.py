@@ -115,7 +115,7 @@ class Estimator:
 
     def __init__(self, config: RunConfig, pipeline: Pipeline, inputs: Inputs) -> None:
         if not config.model_dir:
-            raise UserError("The run has no folder. Write RunConfig(model_dir=FOLDER).")
+            raise UserError("The RunConfig has no model_dir. Write RunConfig(model_dir=FOLDER).")
         self.config = config
         self.model_dir = os.fspath(config.model_dir)
         self._pipeline = pipeline
@@ -137,7 +137,9 @@ class Estimator:
     ) -> "Estimator":
         """Trains for `steps` more steps, or up to step `max_steps`, without evaluating."""
         if steps and max_steps:
-            raise UserError(f"train got steps={steps} and max_steps={max_steps}. Give only one.")
+            raise UserError(
+                f"Estimator.train got both steps={steps} and max_steps={max_steps}. Give only one."
+            )
         if steps:
             max_steps = steps
             newest = self.latest_checkpoint()
@@ -280,7 +282,10 @@ class Estimator:
         )
 
     def _metrics_since(self, earlier_lines: list[dict[str, Any]]) -> dict[str, Any]:
-        """Returns the last metrics that the log has gained since `earlier_lines`, or else {}."""
+        """Returns the newest evaluation's metrics, or {} if the log has no new evaluation.
+
+        `earlier_lines` are the entries that `metrics.jsonl` had before training or evaluating.
+        """
         evaluation = last_evaluation(RunFolder(self.model_dir), earlier_lines)
         if evaluation is None:
             return {}
@@ -330,13 +335,13 @@ def _refuse_hooks(hooks: Sequence[Any] | None) -> None:
     if hooks:
         names = ", ".join(type(hook).__name__ for hook in hooks)
         raise UserError(
-            f"Hooks ({names}) need a TF1 session, and cannot run. Remove the hooks argument. "
+            f"The hooks ({names}) need a TF1 session, and cannot run. Remove the hooks argument. "
             f"{_OWN_SCRIPT_ADVICE}"
         )
 
 
 def _refuse_input_fn(expected: str) -> NoReturn:
     raise UserError(
-        f"This input_fn cannot be used. Pass {expected} from the result of "
+        f"A custom input_fn is not supported. Pass {expected} from the result of "
         "create_estimator_and_inputs, and choose the data in the config's input readers."
     )

@@ -88,8 +88,8 @@ class LayerGroup(tf.Module):
         if self._is_upstream_setting(name, value):
             raise UserError(
                 f"Setting {name} on a built model has no effect. Change the config, and build the "
-                "model again. What can be set is `model._is_training`, and `trainable` on the "
-                "model or on a part of it."
+                "model again. Only two things can be set on a built model: `model._is_training`, "
+                "and `trainable` on the model or on a part of it."
             )
         super().__setattr__(name, value)
 

@@ -25,7 +25,7 @@ def read_config(
         UserError: If `use_tpu` is true.
     """
     if use_tpu:
-        raise UserError("use_tpu: TPUs are not supported. Set it to False to use a GPU or the CPU.")
+        raise UserError("TPUs are not supported. Set use_tpu to False to use a GPU or the CPU.")
     pipeline = read_pipeline(os.fspath(path), findings, override_text)
     apply_overrides(blocks_of(pipeline.config), named_overrides, findings)
     return pipeline
@@ -39,7 +39,7 @@ def note_unused(findings: Findings, **is_changed: bool) -> None:
     """
     names = [name for name, changed in is_changed.items() if changed]
     if names:
-        findings.note(f"Arguments that have no effect here: {', '.join(names)}")
+        findings.note(f"These arguments are accepted but have no effect: {', '.join(names)}")
 
 
 def keep_only_eval_reader(pipeline: Pipeline, index: int) -> None:

@@ -20,11 +20,11 @@ class StopRequests(NamedTuple):
 
 @dataclass(kw_only=True)
 class RunControl:
-    """The step that a run has reached, and the decision on which step is the last.
+    """Holds a run's current step, and decides when training ends.
 
     Attributes:
         step: The number of steps taken. The loop advances it.
-        last_step: None trains until the run is stopped. A time budget moves it.
+        last_step: The step to end at, or None to train until stopped. A time budget changes it.
         is_alone: Whether this process is the only trainer.
         has_failed: Returns whether a user's callback has raised an exception.
     """

@@ -12,7 +12,7 @@ from object_detection._src.ops.structures import AnyBatch
 
 
 class Step(Protocol):
-    """An update of the weights on one batch. `TrainingStep` describes the members."""
+    """The interface of `TrainingStep`, which updates the weights on one batch."""
 
     warm_ups: int
 

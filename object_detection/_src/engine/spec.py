@@ -22,7 +22,7 @@ from object_detection._src.weights.reader import Checkpoint
 
 @dataclass
 class Adjustments:
-    """The settings that a time budget changes during a run. None means as resolved."""
+    """The settings that a time budget changes during a run. None keeps the config's value."""
 
     num_steps: int | None = None  # The learning-rate schedule is scaled to this length.
     stored_views: int | None = None
@@ -38,7 +38,7 @@ class RunRecord(Protocol):
         """Writes the config, with `adjustments` applied to a copy, and the label map."""
 
     def write_inputs(self, run: RunFolder) -> None:
-        """Writes which images the weights are or were trained on, and any Python augmentations."""
+        """Saves the list of training images and the Python augmentations' names in `run`."""
 
     def announce_complete(self, run: RunFolder, step: int) -> bool:
         """Logs that the run is complete, and how to extend it.

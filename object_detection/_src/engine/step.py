@@ -104,7 +104,9 @@ class TrainingStep:
         )
         self._compiles = acceleration.compiles and not self._syncs_norms
         if acceleration.compiles and self._syncs_norms:
-            logger.info("With sync_batch_norm on several devices, XLA does not compile the step.")
+            logger.info(
+                "XLA is not used, because it cannot compile sync_batch_norm across devices."
+            )
         self._mode = Mode(
             training=True,
             dtype=acceleration.dtype,

@@ -39,7 +39,7 @@ logger = logging.getLogger(__name__)
 
 
 class Trainer:
-    """The training of one process. Only the chief of a cluster saves, evaluates and writes files.
+    """Runs training in one process. In a cluster, only the chief saves, evaluates and writes files.
 
     The constructor loads the fine-tune checkpoint's weights, or the state of the resumed run.
     """
@@ -206,8 +206,8 @@ class Trainer:
             evaluating.has_time = fitting.has_time_to_evaluate
             ordered.append(fitting)
         ordered.append(Recording(self._training.record, self._folder, self._adjustments))
-        # The user hears of an evaluation after the best checkpoint is saved, and of a step before
-        # it is saved or evaluated.
+        # The user's `on_evaluation` runs after the best checkpoint is saved, and the user's
+        # `on_step` runs before the step is saved or evaluated.
         ordered += [self._best, self._early_stopping, self._user_callbacks]
         callbacks.extend([*ordered, checkpointing, evaluating])
         return callbacks

@@ -167,7 +167,7 @@ def load_newest(folder: str, model: Model, pipeline: Pipeline, seen: set[str]) -
         try:
             return _load(prefix, model, pipeline)
         except DamagedCheckpointError as error:
-            logger.warning("%s The checkpoint is skipped.", error)
+            logger.warning("%s This checkpoint is not evaluated.", error)
     return None
 
 

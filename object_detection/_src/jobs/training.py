@@ -58,7 +58,7 @@ def _resolve_and_train(
     replicas: Replicas,
     user_callbacks: UserCallbacks,
 ) -> None:
-    """Resolves the job's config into a `RunSpec`, and gives that to the engine."""
+    """Builds the model and inputs from the job's config, and trains with a `Trainer`."""
     kept_budget = None
     if options.time_budget:
         if not replicas.is_alone:
@@ -77,7 +77,7 @@ def _resolve_and_train(
     )
     spec = assemble(job, findings, replicas)
     if options.early_stopping_patience and replicas.is_chief and not spec.evaluation.sets:
-        logger.warning("Early stopping has no effect: this process evaluates nothing.")
+        logger.warning("Early stopping has no effect, because this process runs no evaluations.")
     log = MetricsLog(run, events=options.record_summaries, events_dir=options.events_dir)
     if kept_budget:
         log.on_every_line[BUDGET_KEY] = kept_budget

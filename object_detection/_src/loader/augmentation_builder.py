@@ -105,7 +105,9 @@ def _repeated_field(options: Any, field: str, count: int, default: tuple[float, 
     Raises an error unless the field is empty or has exactly `count` values.
     """
     values = tuple(getattr(options, field))
-    require(len(values) in (0, count), field, f"there are {len(values)} values. Give {count}.")
+    require(
+        len(values) in (0, count), field, f"the field has {len(values)} values, but needs {count}."
+    )
     return values or default
 
 
@@ -246,7 +248,7 @@ def _affine(options: Any) -> Augmentation:
 
 
 def _auto_augment(options: Any) -> Augmentation:
-    problem = f'{options.policy_name!r} is not supported. Use "v0".'
+    problem = f'the policy {options.policy_name!r} is not supported. Use "v0".'
     require(options.policy_name == "v0", "autoaugment_image.policy_name", problem)
     return auto_augment.policy_v0()
 

@@ -328,7 +328,7 @@ class EvaluationBatches:
         size = self.batching.batch_size
         if not self.batching.resizer.output_size:
             size = 1  # Padding an image to another image's shape would change its detections.
-        while group := list(itertools.islice(prepared, size)):
+        for group in iter(lambda: list(itertools.islice(prepared, size)), []):
             images, true_sizes, fields, ignored = zip(*(parts for _, parts in group), strict=True)
             batch = self.batching.collate(
                 tf.stack(images),

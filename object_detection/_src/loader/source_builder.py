@@ -65,8 +65,9 @@ def build_records(
         if start == stop:
             size = sum(map(files.size, group))
             raise UserError(
-                f"{', '.join(group[:3])} holds 0 records ({size} bytes). Write the records again, "
-                "and check that the conversion script finds your images and closes the file."
+                f"The input {', '.join(group[:3])} holds 0 records ({size} bytes). Write the "
+                "records again, and check that the conversion script finds your images and "
+                "closes the file."
             )
         first_sampled = start + -start % numbers.step  # Rounded up to a multiple of the step.
         groups.append(range(first_sampled, stop, numbers.step))

@@ -46,8 +46,8 @@ class Family(abc.ABC):
     export_size: tuple[int, int] | None = None
     has_choice_of_task = False  # Whether `set_task` can add a head for masks or for keypoints.
     has_adjustable_input = False  # Whether trained weights also suit another input size.
-    takes_registered_backbones = False  # Whether `feature_extractor.type` may name one.
-    # The fields of `detection_limits` whose values belong to the pretrained weights.
+    takes_registered_backbones = False  # Whether a user's own backbone can replace the model's.
+    # The fields of `detection_limits` that cannot be raised, because pretrained weights fix them.
     fixed_limits: tuple[str, ...] = ()
 
     @abc.abstractmethod

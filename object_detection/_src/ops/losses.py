@@ -143,7 +143,8 @@ def _merged_into_background(logits: tf.Tensor, is_merged: tf.Tensor) -> tf.Tenso
 
     `logits` are [..., 1 + C], with the background first. `is_merged` is bool [..., C].
     """
-    background, classes = logits[..., :1], logits[..., 1:]
+    background = logits[..., :1]
+    classes = logits[..., 1:]
     group = tf.concat([background, tf.where(is_merged, classes, _MASKED_LOGIT)], axis=-1)
     others = tf.where(is_merged, _MASKED_LOGIT, classes)
     return tf.concat([tf.reduce_logsumexp(group, -1, keepdims=True), others], axis=-1)

@@ -51,7 +51,8 @@ def _manual_step_schedule(options: Any) -> schedules.Steps:
     )
     rates = [options.initial_learning_rate, *(entry.learning_rate for entry in options.schedule)]
     if boundaries[:1] == [0]:  # Old zoo configs repeat the first rate at step 0.
-        rates, boundaries = rates[1:], boundaries[1:]
+        rates = rates[1:]
+        boundaries = boundaries[1:]
     return schedules.Steps(rates, boundaries, options.warmup)
 
 

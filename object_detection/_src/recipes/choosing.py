@@ -37,8 +37,7 @@ CHOICES = tuple(_COSTS)
 _MIN_OWL_VIT_SIDE = 320
 _MIN_OBJECT_PIXELS = 16
 _PATCHES_PER_OBJECT = 3
-# With so many labels and epochs, a network that trains whole tells classes apart better than a
-# frozen one.
+# With this many objects and epochs, a fully trained network classifies better than a frozen one.
 _AMPLE_OBJECTS = 1000
 _AMPLE_EPOCHS = 8
 
@@ -114,7 +113,9 @@ def choose_model(
                 _prove_weights(choice.name)
             return choice
         except UserError as error:
-            findings.warn(f"{choice.name} cannot be used, so another model is chosen. {error}")
+            findings.warn(
+                f"The model {choice.name} cannot be used, so another model is chosen. {error}"
+            )
     return last
 
 
@@ -127,7 +128,7 @@ def candidates(
     """
     preset = "large" if budget.has_gpu else "small"
     if task != "boxes":
-        yield ModelChoice(preset, f"only the presets can learn {task}")
+        yield ModelChoice(preset, f"only the models nano, small and large can learn {task}")
         return
     if budget.has_gpu and _is_multiple(budget.input_size, 32):
         yield ModelChoice(
@@ -171,7 +172,7 @@ def _reason_against_owl_vit(images: Sequence[CheckedSample], budget: Budget) -> 
             "multiple of 32"
         )
     if side_for_objects(images, {0.5: _MIN_OBJECT_PIXELS}) > side:
-        return "the objects are small, and its feature maps have a higher resolution"
+        return f"the objects are too small for the coarse feature map of {_OWL_VIT}"
     most_objects = max(len(image.shapes) for image in images)
     if most_objects * _PATCHES_PER_OBJECT > (side / owl_vit.PATCH_SIZE) ** 2:
         return f"an image has {most_objects:,} objects, which is too many for {_OWL_VIT}"

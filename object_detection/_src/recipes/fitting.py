@@ -51,8 +51,9 @@ def _replace_backbone(config: TrainEvalPipelineConfig, backbone: str) -> None:
     family, model = family_of(config.model)
     if not family.takes_registered_backbones:
         raise UserError(
-            f"{flag('backbone')} does not work with {model.feature_extractor.type}. Set "
-            f"{flag('model')} to one of the presets: {', '.join(PRESETS)}."
+            f"{flag('backbone')} cannot replace the backbone of the model type "
+            f"{model.feature_extractor.type}. Set {flag('model')} to one of these models: "
+            f"{', '.join(PRESETS)}."
         )
     if not is_registered(backbone):
         raise UserError(

@@ -99,10 +99,10 @@ def old_data_to_mix(
         if not absent:
             return None
         raise UserError(
-            f"The new data has no {_listed(absent, data_set)} to train on, so the model would "
-            f"forget these classes of {earlier.folder}. That run's records cannot be mixed in: "
-            f"{error} Fix that problem, label these classes in the new data, or add "
-            f"{flag('drop_old_classes', True)} to train without them."
+            f"The model would forget these classes of the run {earlier.folder}, because the new "
+            f"data has no training objects of them: {_listed(absent, data_set)}. That run's "
+            f"records cannot be mixed in. {error} Fix that problem, label these classes in the "
+            f"new data, or add {flag('drop_old_classes', True)} to train without them."
         ) from None
 
     relabelled: dict[bytes, frozenset[int]] = collections.defaultdict(frozenset)
@@ -119,9 +119,9 @@ def old_data_to_mix(
     if evaluation is not None:
         evaluation = evaluation.superseded_by(relabelled)
     findings.note(
-        f"So that the model does not forget {_listed(outnumbered, data_set)}, "
-        f"{counted(len(training), 'training record')} and "
-        f"{counted(len(evaluation or ()), 'evaluation record')} of {earlier.folder} are mixed in"
+        f"The run {earlier.folder} adds {counted(len(training), 'training record')} and "
+        f"{counted(len(evaluation or ()), 'evaluation record')} to the new data, so that the "
+        f"model does not forget {_listed(outnumbered, data_set)}"
     )
     return OldData(training, evaluation)
 
@@ -187,10 +187,13 @@ def _check_same_task_and_tile(earlier: EarlierRun, task: str, tile: int) -> None
     not `tile`.
     """
     if task not in ("boxes", task_of(earlier.config)):
-        raise UserError(f"they have no {task}.")
+        raise UserError(f"The records have no {task}.")
     earlier_tile = earlier.config.eval_config.tile_size
     if tile != earlier_tile:
-        raise UserError(f"they were prepared with {flag('tile', earlier_tile)}, not {tile}.")
+        raise UserError(
+            f"The records were prepared with {flag('tile', earlier_tile)}, but this run uses "
+            f"{flag('tile', tile)}."
+        )
 
 
 def _refuse_renamed_classes(

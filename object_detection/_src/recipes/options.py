@@ -1,6 +1,7 @@
 """Declares the options of `train`, `prepare` and `fit` that decide a run's records and config.
 
-Each field is a keyword, a flag and their help: see `base/options.py`.
+Each field defines a Python keyword argument and a command-line flag, and its docstring is the help
+for both. See `base/options.py`.
 """
 
 import os
@@ -25,8 +26,8 @@ class Settings(TypedDict, total=False):
 
     num_steps: Annotated[int | None, Flag("N", int, aliases=("num_train_steps",))]
     """The number of steps to train for. Give at most one of `time_budget`, `epochs` and
-    `num_steps`. With none, the config decides. Each includes any training before a resume, so a
-    larger value extends a finished run."""
+    `num_steps`. If none is given, the config sets the length. Each is a total for the whole run,
+    including training before a resume, so a larger value extends a finished run."""
 
     image_size: Annotated[int | str | None, Flag("SIZE")]
     """The model's input size in pixels: a square's side, such as 320, or a width and a height, such
@@ -73,13 +74,13 @@ class _ModelAndSplits(TypedDict, total=False):
     model."""
 
     backbone: Annotated[str | None, Flag("NAME")]
-    """A backbone of your own, in place of that of the model "nano", "small" (the default) or
-    "large". The name comes from `register_backbone`, or from an installed package's entry point."""
+    """The name of your own backbone, which replaces the backbone of the model "nano", "small" (the
+    default) or "large". Register it with `register_backbone` or a package's entry point."""
 
     weights: Annotated[str | os.PathLike[str] | None, Flag()]
-    """The initial weights: an earlier run's folder, whose model, settings and classes are then
-    kept, a checkpoint to fine-tune from, or "none" for random initialization. By default the
-    model's pretrained weights."""
+    """The initial weights: an earlier run's folder, a checkpoint to fine-tune from, or "none" for
+    random initialization. With an earlier run, its model, settings and classes are kept too. By
+    default the model's pretrained weights are used."""
 
     task: Annotated[str | None, Flag(choices=TASKS)]
     """What the model learns to predict: "boxes" (the default), "masks" or "keypoints". Only the
@@ -102,8 +103,8 @@ class _ModelAndSplits(TypedDict, total=False):
     classes that have no object in `data`."""
 
     drop_old_classes: Annotated[bool, Flag()]
-    """If `weights` names an earlier run: drop that run's classes that `data` lacks, and mix in none
-    of its records."""
+    """When `weights` names an earlier run, drop that run's classes that are not in `data`, and do
+    not train on that run's images."""
 
 
 class Preparation(_ModelAndSplits, ReadingOptions):

@@ -68,7 +68,7 @@ def check_settings(settings: Settings) -> None:
 def check_count(name: str, count: object) -> None:
     """Raises `UserError` unless the option `name`'s value is None or a positive 32-bit integer."""
     if count is not None and not (isinstance(count, numbers.Integral) and 0 < int(count) < 2**32):
-        raise UserError(f"{flag(name)} is {count!r}. It must be at least 1, and a whole number.")
+        raise UserError(f"{flag(name)} is {count!r}. It must be a whole number, at least 1.")
 
 
 def input_size_of(settings: Settings) -> tuple[int, int] | None:

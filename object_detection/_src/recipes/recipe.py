@@ -1,23 +1,25 @@
-"""Decides a run's config. Each function returns a new config, and changes none that it is given.
+"""Generates a run's config, and applies the user's settings. No function changes its input config.
 
-A later step overrides an earlier one. `generated_config` takes steps 1 to 3, for labelled images:
+The config is built in six stages, and a later stage overrides an earlier one. For labelled images,
+`generated_config` performs stages 1 to 3:
 
-1. The model's bundled config, with `backbone` in place of its own, or the config of the earlier run
-   that `weights` names.
-2. The fit to the data, the machine and the time. The model's family chooses the input size and the
-   frozen layers, and may change the learning rate. Then the batch size and the number of steps are
-   chosen, and the learning rate is scaled with the batch size.
-3. What the labels need: heads for the task, no harmful flips, the tile size, detection limits.
+1. Start from the model's bundled config, with its backbone replaced if `backbone` is set. If
+   `weights` names an earlier run, start from that run's config instead.
+2. Adapt the config to the data, the machine and the time budget. The model's family chooses the
+   input size and the frozen layers, and may change the learning rate. Then the batch size and the
+   number of steps are chosen, and the learning rate is scaled with the batch size.
+3. Adapt the config to the labels: add the task's heads, turn off flips that would change a class,
+   and set the tile size and the detection limits.
 
-`with_settings` takes steps 4 to 6, for that config, the user's own config or a resumed run's:
+`with_settings` performs stages 4 to 6, on a generated config, the user's own or a resumed run's:
 
-4. `config_override`.
-5. The plain settings. `batch_size` scales the learning rate again, and `learning_rate` then sets
-   the schedule's peak.
-6. `num_steps`, which stretches the schedule.
+4. Apply `config_override`.
+5. Apply the hyperparameter options. `batch_size` scales the learning rate again, and
+   `learning_rate` then sets the schedule's peak.
+6. Apply `num_steps`, which stretches the schedule.
 
 `epochs` and `time_budget` stretch the schedule in the same way when the run starts, once the number
-of records and the speed are known. Nothing after step 5 changes the peak learning rate.
+of records and the speed are known. Nothing after stage 5 changes the peak learning rate.
 """
 
 import copy
@@ -45,10 +47,10 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DataSummary:
-    """The facts about the labelled images that a config is fitted to.
+    """The properties of the labelled images from which a config's settings are chosen.
 
     Attributes:
-        images: The training images with their objects alone, or their tiles if `tile` is set.
+        images: The training images without their ignored regions, or their tiles if `tile` is set.
         names: The class names by id.
         task: What is learnt from the labels: "boxes", "masks" or "keypoints".
         tile: The side of the tiles in pixels, or 0 for whole images.
@@ -77,7 +79,7 @@ def generated_config(
     *,
     fetches_weights: bool = False,
 ) -> TrainEvalPipelineConfig:
-    """Returns a config for the labelled images, without input readers: steps 1 to 3.
+    """Returns a config that suits the labelled images and the budget, without input readers.
 
     Args:
         data: The facts about the labelled images.
@@ -106,7 +108,7 @@ def generated_config(
 
 
 def with_settings(pipeline: Pipeline, settings: Settings, findings: Findings) -> Pipeline:
-    """Returns a copy of `pipeline` with the user's override and settings: steps 4 to 6.
+    """Returns a copy of `pipeline` with `config_override` and the other `settings` applied.
 
     Raises:
         UserError: If the override has a mistake.
@@ -122,7 +124,10 @@ def with_settings(pipeline: Pipeline, settings: Settings, findings: Findings) ->
 
 
 def starting_config(options: Preparation, earlier: EarlierRun | None) -> TrainEvalPipelineConfig:
-    """Returns the config of step 1. For the model "auto", that is the default model's."""
+    """Returns the earlier run's config or the model's bundled config, not yet adapted to the data.
+
+    For the model "auto", the result is the default model's config.
+    """
     if earlier and _has_same_model(earlier, options):
         return earlier.starting_config()
     return _preset(options)
@@ -147,9 +152,10 @@ def _preset(options: Preparation) -> TrainEvalPipelineConfig:
 
 
 def _has_same_model(earlier: EarlierRun, options: Preparation) -> bool:
-    """Returns whether `model` and `backbone` are not set, or give the earlier run's extractor.
+    """Returns whether the new run uses the same feature extractor as the earlier run.
 
-    Only then does the new run take over the earlier run's settings as well as its classes.
+    That is always so if neither `model` nor `backbone` is set. Only with the same extractor does
+    the new run take over the earlier run's settings as well as its classes.
     """
     if options.get("model") is None and options.get("backbone") is None:
         return True

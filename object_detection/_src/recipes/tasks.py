@@ -2,7 +2,7 @@
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.base.wording import flag
+from object_detection._src.base.wording import counted, flag
 from object_detection._src.config.augmentations import has_flips
 from object_detection._src.config.model_block import block_of, keypoint_names, task_of
 from object_detection._src.data.ingest.split_data import SplitData
@@ -26,10 +26,10 @@ def check_task(task: str, config: TrainEvalPipelineConfig) -> None:
     """Raises `UserError` unless the model in `config` can learn `task`."""
     if not can_learn(task, config):
         raise UserError(
-            f"{block_of(config).feature_extractor.type} learns {task_of(config)}. For "
-            f"{flag('task', task)}, set {flag('model')} to one of the presets: "
-            f"{', '.join(PRESETS)}. If {flag('weights')} names a run of another model, remove "
-            f"{flag('weights')}."
+            f"The model type {block_of(config).feature_extractor.type} can learn only "
+            f"{task_of(config)}. For {flag('task', task)}, set {flag('model')} to one of these "
+            f"models: {', '.join(PRESETS)}. If {flag('weights')} names a run of another model, "
+            f"remove {flag('weights')}."
         )
 
 
@@ -79,7 +79,7 @@ def check_data(task: str, data_set: SplitData, findings: Findings) -> None:
     num_box_only = sum(not shape.keypoints for _, shape in shapes)
     if num_box_only:
         findings.note(
-            f"Objects without a keypoint, which are trained on as boxes only: {num_box_only:,}"
+            f"Only the box is learnt for {counted(num_box_only, 'object')} without keypoints"
         )
 
 
@@ -132,7 +132,7 @@ def _set_keypoints(config: TrainEvalPipelineConfig, skeleton: Skeleton, findings
     findings.note(f"Keypoints: {', '.join(names)}")
     if order is None or skeleton.one_sided:
         remove_flips(config.train_config)
-        reason = "neither the keypoint names nor a flip_idx pair the left and right keypoints"
+        reason = "the keypoints cannot be paired into left and right, by name or by a flip_idx"
         if skeleton.one_sided:
             reason = f"the keypoint {skeleton.one_sided[0]!r} has no left or right counterpart"
         findings.note(f"Images are not flipped, because {reason}")

@@ -42,7 +42,8 @@ def unpack_checkpoints(archive: IO[bytes], name: str, folder: Path) -> None:
                 bytes_left -= member.size
                 if bytes_left < 0:
                     raise UserError(
-                        f"{name} unpacks to more than the limit of {limits.UNPACKED_BYTES:,} bytes."
+                        f"The archive {name} was not unpacked, because its checkpoint files "
+                        f"exceed the limit of {limits.UNPACKED_BYTES:,} bytes."
                     )
                 target.parent.mkdir(parents=True, exist_ok=True)
                 content = tar.extractfile(member)

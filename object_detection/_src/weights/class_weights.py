@@ -23,7 +23,7 @@ class ClassWeights:
     values: list[tuple[tf.Variable, NDArray[Any]]]
     summary: str  # Tells the user where the values come from.
     knows_classes: bool = True  # Whether every class starts from more than random values.
-    caveat: str = ""  # Why the values may serve only as a start for training, as a message.
+    caveat: str = ""  # A message for the user, if the values are unreliable without training.
 
     def apply(self) -> None:
         """Assigns the values to the model's variables."""

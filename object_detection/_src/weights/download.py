@@ -51,7 +51,9 @@ class _Retry(urllib3.Retry):
 
     def sleep(self, response: urllib3.BaseHTTPResponse | None = None) -> None:
         if response is not None:
-            logger.info("The server answered %d. Trying again.", response.status)
+            logger.info(
+                "The download server answered with HTTP status %d. Trying again.", response.status
+            )
         super().sleep(response)
 
 
@@ -87,7 +89,10 @@ def download(url: str, target: Path, track: Tracker) -> None:
     """
     address, _, fragment = url.partition("#")
     if fragment and not re.fullmatch(r"sha256=[0-9a-f]{64}", fragment.lower()):
-        raise UserError(f"{url} must end in #sha256= and 64 hexadecimal digits, or have no #.")
+        raise UserError(
+            f"The URL {url} has an invalid checksum after its #. Write #sha256= and 64 "
+            "hexadecimal digits, or remove that part."
+        )
     partial = target.with_suffix(".partial")
     version = target.with_suffix(".version")
     with requests.Session() as session:
@@ -117,8 +122,10 @@ def download(url: str, target: Path, track: Tracker) -> None:
 
 def root_cause(error: BaseException) -> str:
     """Returns the message of the innermost cause of an exception, such as "Connection refused"."""
-    while inner := error.__cause__ or error.__context__:
+    inner: BaseException | None = error
+    while inner is not None:
         error = inner
+        inner = error.__cause__ or error.__context__
     if isinstance(error, ssl.SSLCertVerificationError):
         return (
             f"its certificate is not trusted ({error.verify_message}). "
@@ -165,7 +172,7 @@ def _fetch_rest(
                 response.headers.get("ETag") or response.headers.get("Last-Modified", "")
             )
             try:
-                while chunk := response.raw.read1(_CHUNK_BYTES):
+                for chunk in iter(lambda: response.raw.read1(_CHUNK_BYTES), b""):
                     advance(file.write(chunk))
             except urllib3.exceptions.HTTPError:
                 return False

@@ -97,7 +97,11 @@ def plan_fine_tuning(
     for stored, problem in mismatches.items():
         # Heads differ with the class count, which is the usual reason to fine-tune.
         if problem and stored.part is not Part.HEADS:
-            findings.warn(f"Layers that do not match {checkpoint.prefix} are not loaded.", problem)
+            findings.warn(
+                f"Some layers do not match the checkpoint {checkpoint.prefix}, so they are not "
+                "loaded from it.",
+                problem,
+            )
     loaded = [stored for stored, problem in mismatches.items() if problem is None]
     states = []
     for part in Part:

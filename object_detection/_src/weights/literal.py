@@ -27,7 +27,8 @@ class LiteralPrefix:
     """
 
     def __init__(self, prefix: str) -> None:
-        self.path = self._prefix = prefix
+        self.path = prefix
+        self._prefix = prefix
         self._data_files: list[str] = []
         if not (_GLOB_CHARACTER.search(prefix) or files.scheme(prefix)):
             return

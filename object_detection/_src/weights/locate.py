@@ -109,5 +109,5 @@ def locate(path: str, findings: Findings) -> str:
         raise UserError(f"{files.absolute(folder)} holds no checkpoint: it has no .index file.")
     else:
         raise paths.not_found(path)
-    findings.warn(f"{path} is not a checkpoint prefix. Using {meant}.")
+    findings.warn(f"{path} is not a checkpoint prefix, so {meant} is used instead.")
     return meant

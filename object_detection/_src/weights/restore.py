@@ -33,7 +33,7 @@ def newest_whole(folder: str, findings: Findings) -> tuple[Checkpoint | None, li
             damaged[prefix] = error
             continue
         for problem in damaged.values():
-            findings.warn(f"{problem} Falling back to {prefix}.")
+            findings.warn(f"{problem} The run resumes from the older checkpoint {prefix}.")
         return checkpoint, list(damaged)
     if damaged:
         newest_problem = next(iter(damaged.values()))

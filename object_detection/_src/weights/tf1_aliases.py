@@ -35,14 +35,19 @@ def add_alias(prefix: str, step: int) -> None:
             suffix = os.path.splitext(source)[1]
             _link_or_copy(source, alias + suffix)
     except OSError as error:
-        logger.warning("%s could not also be saved as %s: %s.", prefix, alias, error.strerror)
+        logger.warning(
+            "The checkpoint %s was saved, but its TF1-style alias %s could not be written: %s.",
+            prefix,
+            alias,
+            error.strerror,
+        )
 
 
 def own_aliases(folder: str) -> list[str]:
-    """Returns the aliases that can be removed without loss, as their checkpoint has a `ckpt-N`.
+    """Returns the folder's `model.ckpt-STEP` aliases that can be removed without losing weights.
 
-    An alias that the user copied into the folder, such as a backup, is not among them. The files of
-    an interrupted alias, which has no index, are.
+    These are the aliases that duplicate a `ckpt-N` in the folder, and the incomplete aliases that
+    have no index file. An alias that the user copied in, such as a backup, is not returned.
     """
     with contextlib.suppress(OSError):  # An alias that cannot be read is kept.
         aliases = aliases_in(folder)

@@ -43,7 +43,7 @@ class NotebookProgress(Callback):
         self._while_shown = contextlib.ExitStack()
 
     def on_start(self, run: Run) -> None:
-        """Starts the curves with what a resumed run logged up to its checkpoint."""
+        """Hides the console's progress lines, and loads a resumed run's earlier loss and mAP."""
         self._while_shown.enter_context(progress.hidden())
         folder = RunFolder(run.folder)
         losses = curve(read_metrics(folder), split="train", tag=TOTAL_LOSS)
@@ -90,7 +90,7 @@ class NotebookProgress(Callback):
         """Shows the bar beside the epoch, the step, the latest loss and mAP, and `status`."""
         epoch = f"Epoch {run.epoch:.1f}"
         step = f"step {run.step:,}"
-        position = ""  # A bar without a position moves to and fro.
+        position = ""  # Without a value, the browser shows an indeterminate bar.
         if run.last_step and run.last_epoch:
             epoch += f" of {run.last_epoch:.1f}"
             step += f" of {run.last_step:,}"

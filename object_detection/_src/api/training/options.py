@@ -15,7 +15,7 @@ from object_detection._src.recipes.plain_settings import check_count, check_sett
 
 
 class FitOptions(Settings, Preparation, total=False):
-    """All options of a training run. Those declared here leave no trace in the run's config."""
+    """All options of a training run. The options declared here are not stored in its config."""
 
     seed: Annotated[int | None, Flag("N", int)]
     """The random seed for the initialization, the order of the images and the augmentation."""
@@ -32,8 +32,8 @@ class FitOptions(Settings, Preparation, total=False):
 
     augmentations: GivenAugmentations | None
     """A function of a `TrainingSample` and a NumPy random generator, an Albumentations pipeline, or
-    a list of these. They change each training image, before the config's augmentations do. To
-    resume the run, give them again."""
+    a list of these. They are applied to each training image before the config's augmentations. Pass
+    them again when you resume the run."""
 
     profile: Annotated[bool, Flag()]
     """Write a TensorFlow profiler trace of a few steps to the run folder's profile/."""

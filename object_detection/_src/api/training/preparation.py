@@ -135,7 +135,7 @@ def prepare(
     fitting.warn_of_small_objects(
         pipeline.config, summary.images, findings, has_size_flag=is_for_run
     )
-    findings.note(f"What became of each input file is listed in {files.join(out, INVENTORY)}")
+    findings.note(f"{files.join(out, INVENTORY)} says how each input file was used")
     findings.report()
     return pipeline
 
@@ -211,8 +211,8 @@ def _describe_labels(
     if labelled is not None:
         names = ", ".join(data_set.names[id_] for id_ in sorted(labelled))
         findings.note(
-            f"The images are treated as labelled only for {names}. In these images, other classes "
-            "count as neither object nor background. To change the list, use "
+            f"The images are treated as labelled only for these classes: {names}. In these "
+            "images, the loss ignores all other classes. To change the list, use "
             f"{flag('labelled_classes')}"
         )
     if not data_set.evaluation:
@@ -229,8 +229,8 @@ def _describe_tiles(
     """Reports the number of training tiles, and how many objects are larger than a tile."""
     occupied = sum(bool(each.shapes) for each in tiles)
     findings.note(
-        f"Tiles of {tile:,} pixels: training on {occupied:,} tiles with objects and "
-        f"{len(tiles) - occupied:,} without"
+        f"The training images are cut into tiles of {tile:,} pixels: {occupied:,} tiles with "
+        f"objects and {len(tiles) - occupied:,} without"
     )
     oversized = fitting.objects_larger_than(tile, images)
     total = sum(len(image.shapes) for image in images)

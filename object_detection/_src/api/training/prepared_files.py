@@ -168,6 +168,6 @@ def _replacing(out: str, *, overwrite: bool) -> Iterator[str]:
             files.commit(backup, path)
         raise
     for path, backup in backups.items():
-        logger.info("Your edited %s is kept as %s", os.path.basename(path), backup)
+        logger.info("You had edited %s, so it was backed up as %s", os.path.basename(path), backup)
     for path in (own & unchanged) - written:
         files.remove(path)

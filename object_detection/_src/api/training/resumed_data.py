@@ -37,10 +37,10 @@ def check_resumed_data(data: DataSource, out: str, options: Preparation, began: 
     """
     model = options.get("model")
     if model and _is_model_of(out, model):
-        began = dataclasses.replace(began, model=model)  # Such as the one that `auto` took.
+        began = dataclasses.replace(began, model=model)  # The name that "auto" had chosen.
     new_run_advice = (
-        f"To start a new run, use a new {flag('model_dir')} ({flag('weights')} can name this run), "
-        f"or add {flag('overwrite', True)}."
+        f"To start a new run, use a new {flag('model_dir')}, or add {flag('overwrite', True)}. A "
+        f"run in a new folder can start from this run's weights, with {flag('weights')}."
     )
     for name in ("model", "task", "tile"):
         value = getattr(began, name)
@@ -62,7 +62,9 @@ def check_resumed_data(data: DataSource, out: str, options: Preparation, began: 
         )
     for name in ("labelled_classes", "drop_old_classes"):
         if options.get(name) and options.get(name) != getattr(began, name):
-            logger.warning("%s has no effect: a resumed run keeps its records.", flag(name))
+            logger.warning(
+                "%s has no effect: a resumed run keeps its existing records.", flag(name)
+            )
 
     now = dataclasses.replace(
         began,

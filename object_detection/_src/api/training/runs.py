@@ -92,7 +92,7 @@ def _given_config(data: DataSource, run: RunFolder, preparation: Preparation) ->
     if not isinstance(data, str):
         return None
     is_prepared = files.is_folder(data) and read_manifest(data) is not None
-    # With `--model_dir .`, the run's own records lie in the user's data/.
+    # With `--model_dir .`, the user's data/ folder is also where the run writes its own records.
     if is_prepared and not preparation and not files.same(data, run.data):
         data = files.join(data, CONFIG)
     if not data.endswith(".config"):
@@ -132,8 +132,8 @@ def _resumed_config(
     manifest = read_manifest(run.data)
     if manifest is None:
         raise UserError(
-            f"{run} holds a run that was trained on other data. Use a new {flag('model_dir')}, or "
-            f"add {flag('overwrite', True)}."
+            f"The run in {run} was trained on other data, so it cannot be resumed with this data. "
+            f"Use a new {flag('model_dir')}, or add {flag('overwrite', True)}."
         )
     check_resumed_data(data, run.data, options, manifest)
     saved = dataclasses.replace(read_pipeline(run.config_to_resume, findings), is_runs_own=True)

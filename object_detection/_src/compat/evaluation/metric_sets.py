@@ -141,7 +141,8 @@ def _evaluator(
     if name not in EVAL_METRICS_CLASS_DICT:
         raise SettingError(
             "eval_config.metrics_set",
-            f"{name!r} is not supported.{did_you_mean(name, EVAL_METRICS_CLASS_DICT)} "
+            f"the metric set {name!r} is not "
+            f"supported.{did_you_mean(name, EVAL_METRICS_CLASS_DICT)} "
             f"Use one of: {', '.join(EVAL_METRICS_CLASS_DICT)}.",
         )
     if name == COCO_KEYPOINTS:

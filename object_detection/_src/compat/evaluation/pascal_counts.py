@@ -179,8 +179,9 @@ class ObjectDetectionEvaluation:
             return
         if image_key in self.detection_keys:
             raise UserError(
-                f"Image {image_key!r}: its detections were added first, and were scored as false "
-                "positives. Add each image's ground truth before its detections."
+                f"The detections of image {image_key!r} were added before its ground truth, and "
+                "were scored as false positives. Add each image's ground truth before its "
+                "detections."
             )
         self._ground_truth[image_key] = objects
         known = self._of_known_classes(objects)
@@ -196,7 +197,8 @@ class ObjectDetectionEvaluation:
         has_masks = detections.encoded_masks is not None
         if len(objects) and has_masks != (objects.encoded_masks is not None):
             raise UserError(
-                f"Image {image_key!r}: give both groundtruth_masks and detected_masks, or neither."
+                f"Image {image_key!r} has masks in only one of its ground truth and its "
+                "detections. Give both groundtruth_masks and detected_masks, or neither."
             )
         require_same_mask_size(image_key, objects, detections)
         detections = self._of_known_classes(detections)

@@ -229,8 +229,8 @@ def _keeps_users_config(pipeline: Pipeline, out: str, findings: Findings) -> boo
         return False
     if is_input and not is_same:
         findings.warn(
-            f"{path} is the input config and was not overwritten, so it lacks the changes made "
-            "for this export."
+            "The export's config was not written, because it would replace the input config "
+            f"{path}. That file lacks the changes made for this export."
         )
         return True
     return is_same

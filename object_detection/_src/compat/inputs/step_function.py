@@ -91,11 +91,13 @@ class StepFunction:
         """
         name = self.__name__
         if self.tensor_names[0] not in tensors:
-            raise UserError(f"{name} needs {TENSOR_KEYS[self.tensor_names[0]]}, which is missing.")
+            needed = TENSOR_KEYS[self.tensor_names[0]]
+            raise UserError(f"The augmentation {name} needs the tensor {needed}, which is missing.")
         for option in options:
             if option not in self.defaults:
                 raise UserError(
-                    f"{name} has no option {option!r}. Its options are: {', '.join(self.defaults)}."
+                    f"The augmentation {name} has no option {option!r}. Its options are: "
+                    f"{', '.join(self.defaults)}."
                 )
         settings = self.defaults | dict(options)
         seed = None
@@ -140,7 +142,10 @@ def _augment(
     classes = tf.ones([count], tf.int32)
     if reads_labels:
         if "labels" not in tensors:
-            raise UserError(f"Dropping labels needs {Keys.groundtruth_classes}, which is missing.")
+            raise UserError(
+                "An augmentation that drops or remaps labels needs the tensor "
+                f"{Keys.groundtruth_classes}, which is missing."
+            )
         classes = tf.cast(tensors["labels"], tf.int32)
     whole_image = tf.tile([[0.0, 0.0, 1.0, 1.0]], [count, 1])
     instances = TensorInstances(

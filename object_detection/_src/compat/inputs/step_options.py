@@ -85,7 +85,9 @@ def step_with(
         elif hasattr(message, "operations"):
             per_operation[name] = value
         elif value != _plain(defaults[name]):
-            raise UserError(f"{step_name}: {name}={given!r} is not supported. Leave it out.")
+            raise UserError(
+                f"The augmentation {step_name} does not support {name}={given!r}. Leave it out."
+            )
     if any(value != _plain(defaults[name]) for name, value in per_operation.items()):
         _write_operations(message, per_operation, step_name)
     return step
@@ -102,8 +104,8 @@ def _write_operations(message: Any, options: Mapping[str, list[Any]], step_name:
         for name, values in options.items():
             if len(values) < count:
                 raise UserError(
-                    f"{step_name}: {name} is {values}, but needs a value for each of the {count} "
-                    "entries of min_object_covered."
+                    f"The option {name} of {step_name} is {values}, but needs a value for each of "
+                    f"the {count} entries of min_object_covered."
                 )
             _write(operation, name, values[index], step_name)
 
@@ -155,7 +157,9 @@ def _write(message: Any, option: str, value: Any, step_name: str) -> None:
         else:
             json_format.ParseDict({names[0]: value}, message)
     except (json_format.ParseError, TypeError, ValueError) as error:
-        raise UserError(f"{step_name}: {option}={value!r} is not valid: {error}") from None
+        raise UserError(
+            f"The augmentation {step_name} does not accept {option}={value!r}: {error}"
+        ) from None
 
 
 def _plain(value: Any) -> Any:

@@ -14,7 +14,7 @@ from object_detection._src.engine.callbacks.interface import (
 class CallbackList(Callback):
     """Calls its callbacks in the order in which they were added.
 
-    The callbacks that save and evaluate are given the list, and announce their results through it.
+    `Checkpointing` and `Evaluating` hold this list, and call its `on_save` and `on_evaluation`.
     """
 
     def __init__(self) -> None:

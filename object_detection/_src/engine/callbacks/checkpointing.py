@@ -18,7 +18,10 @@ logger = logging.getLogger(__name__)
 
 
 class Checkpointing(Callback):
-    """Saves the training state, but never a diverged model, and calls `listeners.on_save`."""
+    """Saves checkpoints, and calls `listeners.on_save` after each save.
+
+    If any weight is NaN or infinite, nothing is saved and `RunError` is raised.
+    """
 
     def __init__(
         self,
@@ -74,15 +77,16 @@ class Checkpointing(Callback):
             prefix = self._write(result.step)
         self._saved_step = result.step
         self._interval.restart()
-        logger.info("Saved step %d as %s", result.step, prefix)
+        logger.info("Saved the checkpoint of step %d as %s", result.step, prefix)
         self._listeners.on_save(run, prefix)
 
     def _write(self, step: int) -> str:
-        """Writes a checkpoint with the metrics that lead up to it, and returns its prefix."""
+        """Flushes the metrics log, writes a checkpoint, and returns the checkpoint's prefix."""
         self._log.flush()  # A resumed run does not log the earlier steps again.
         old_aliases = tf1_aliases.own_aliases(self._log.run.checkpoints)
         prefix = self._store.save()
-        # An old alias would pass for the newest checkpoint, whichever script resumed the run.
+        # Old aliases are removed even if no new alias is added. Otherwise a TF1 notebook would
+        # mistake an old `model.ckpt-STEP` for the newest checkpoint.
         tf1_aliases.remove_aliases(old_aliases)
         if self._options.adds_tf1_alias:
             tf1_aliases.add_alias(prefix, step)

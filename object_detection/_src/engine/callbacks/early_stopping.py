@@ -27,7 +27,7 @@ class EarlyStopping(Callback):
             run.stop()
 
     def is_due(self, step: int) -> bool:
-        """Returns whether the patience has run out by `step`, and logs it if so."""
+        """Returns whether training should stop early at `step`, and if so logs the reason."""
         if not self._patience or _evaluations_since_best(self._history(step)) < self._patience:
             return False
         logger.info(

@@ -30,8 +30,8 @@ class Evaluating(Callback):
     Attributes:
         seconds: The last evaluation's duration, as an estimate of the next one's. Caching the
             frozen layers' outputs happens only once, so its time is left out.
-        has_time: Returns whether the time budget allows an evaluation that a time-based interval
-            asks for.
+        has_time: Returns whether the time budget leaves room for an evaluation now. It is consulted
+            only if the interval is in seconds, not in steps.
     """
 
     def __init__(

@@ -13,7 +13,7 @@ _LOSS_PREFIX = "Loss/"
 
 
 class _Progress(Protocol):
-    """The engine's position in a run, of which `Run` is the read-only view."""
+    """The current and the last step of a run. `Run` exposes them to callbacks, read-only."""
 
     step: int
     last_step: int | None
@@ -54,8 +54,8 @@ class Run:
     def last_step(self) -> int | None:
         """The step at which the run will end, or None if that is not known.
 
-        With a time budget, the value is None for the first few steps, and then follows the
-        machine's speed.
+        With a time budget, the value is None for the first few steps, and is then re-estimated
+        from the measured speed.
         """
         return self._progress.last_step
 
@@ -88,7 +88,7 @@ class StepResult:
         values: The losses and the learning rate, by their names in `metrics.jsonl` and TensorBoard.
         seconds: The mean duration of the steps since the previous result.
         input_seconds: The part of `seconds` that was spent waiting for the batch.
-        is_steady: Whether those steps included no compiling, and so predict later durations.
+        is_steady: Whether `seconds` is a typical duration. False if it includes compiling the step.
         is_last: Whether the run was already known to end with this step.
     """
 
@@ -121,7 +121,7 @@ class StepResult:
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluationResult:
-    """The metrics of one evaluation. If a config has several evaluation sets, those of the first.
+    """The metrics of one evaluation, on the config's first evaluation set.
 
     Attributes:
         step: The step whose weights were evaluated.

@@ -10,7 +10,10 @@ logger = logging.getLogger(__name__)
 
 
 class OverflowReport(Callback):
-    """Logs the number of dropped steps at the end, and warns once if no loss scale helps."""
+    """Logs, at the end of a run, how many steps were skipped because of float16 overflow.
+
+    It also warns once if gradients overflow even at the lowest loss scale.
+    """
 
     def __init__(self) -> None:
         self._dropped = 0
@@ -29,4 +32,4 @@ class OverflowReport(Callback):
     def on_end(self, run: Run, error: BaseException | None) -> None:
         if self._dropped:
             steps = counted(self._dropped, "step")
-            logger.info("Skipped because gradients overflowed in float16: %s", steps)
+            logger.info("Training skipped %s because gradients overflowed in float16", steps)

@@ -35,7 +35,8 @@ class Profiling(Callback):
     def on_end(self, run: Run, error: BaseException | None) -> None:
         if error is None and not self._is_tracing and self._calls <= _WARM_UP_CALLS:
             logger.warning(
-                "No trace was written: the run ended during the profiler's warm-up. Train for "
+                "No profiler trace was written: the run ended during the profiler's warm-up. "
+                "Train for "
                 "more steps."
             )
         self._stop()

@@ -1,4 +1,4 @@
-"""Keeps the run folder's copy of the config in step with what the run really does."""
+"""Writes the config to the run folder, and rewrites it when a time budget changes a setting."""
 
 import dataclasses
 
@@ -8,7 +8,7 @@ from object_detection._src.engine.spec import Adjustments, RunRecord
 
 
 class Recording(Callback):
-    """Writes the config and the description of the inputs at the start of training.
+    """Writes the config, and the list of training images and augmentations, when training starts.
 
     The config is written again after each step that changes `adjustments`.
     """

@@ -52,7 +52,7 @@ class StepLogging(Callback):
             self._warn_of_slow_input(result)
 
     def on_end(self, run: Run, error: BaseException | None) -> None:
-        """Reports the last step of a run that was stopped only after that step."""
+        """Shows and logs the final step, if `on_step` did not because the run was stopped later."""
         if error is not None:
             return
         if self._unshown:
@@ -65,7 +65,7 @@ class StepLogging(Callback):
             self._log.on_every_line["epoch"] = round(run.epoch, 4)
 
     def _step_seconds(self, latest: StepResult) -> float:
-        """Returns the mean duration of the recent steady steps, or else that of `latest`."""
+        """Returns the recent steps' mean duration in seconds. During warm-up, uses `latest`."""
         return statistics.fmean(each.seconds for each in self._steady or [latest])
 
     def _input_share(self, latest: StepResult) -> float:

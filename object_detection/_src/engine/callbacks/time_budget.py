@@ -83,7 +83,7 @@ class BudgetFitting(Callback):
             for data_set in spec.evaluation.sets
         )
         if stored and control.step:
-            # The budget has already paid for these features once.
+            # A resumed run caches the features again, and that time is not charged a second time.
             self._deadline += stored.storing_seconds
             self._deadline += self._frozen_seconds * self._num_evaluation_images
         self._step_seconds: collections.deque[float] = collections.deque(maxlen=_TIMED_STEPS)

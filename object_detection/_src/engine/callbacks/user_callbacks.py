@@ -18,11 +18,11 @@ logger = logging.getLogger(__name__)
 
 
 class UserCallbacks(Callback, contextlib.AbstractContextManager["UserCallbacks"]):
-    """The user's callbacks as one callback, and a context manager to put around the whole run.
+    """Forwards each event to the user's callbacks. Use it as a context manager around the run.
 
-    An exception from a callback is held, and only stops the run. The run can then save, and none of
-    the trainer's own error handling sees the exception. The end of the `with` block calls each
-    callback's `on_end`, and raises the held exception.
+    If a callback raises an exception, the exception is stored and the run is asked to stop. The run
+    can then save, and the trainer's own error handling never sees the exception. Leaving the `with`
+    block calls each callback's `on_end`, and raises the stored exception.
     """
 
     def __init__(self, callbacks: Iterable[Callback]) -> None:
@@ -74,7 +74,7 @@ class UserCallbacks(Callback, contextlib.AbstractContextManager["UserCallbacks"]
             raise self._held
 
     def _call_each(self, run: Run, call: Callable[[Callback], None]) -> None:
-        """Calls `call` with each callback. An exception is held, and stops the run."""
+        """Calls `call` with each callback. If that raises, stores the error and stops the run."""
         for callback in list(self._active):
             try:
                 call(callback)
@@ -86,7 +86,7 @@ class UserCallbacks(Callback, contextlib.AbstractContextManager["UserCallbacks"]
                 run.stop()
 
     def _hold(self, error: BaseException) -> None:
-        """Keeps one exception for the caller, and logs any other.
+        """Stores the exception to raise when the run has ended, and logs any further exceptions.
 
         The first exception is kept, unless a `KeyboardInterrupt` follows. The program must then
         end, even if it would catch the first exception and go on.
@@ -98,4 +98,4 @@ class UserCallbacks(Callback, contextlib.AbstractContextManager["UserCallbacks"]
         if isinstance(error, KeyboardInterrupt):
             overruled = self._held
             self._held = error
-        logger.warning("While the run was ending, this also failed: %r", overruled)
+        logger.warning("Another error occurred while the run was ending: %r", overruled)

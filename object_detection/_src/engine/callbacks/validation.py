@@ -12,24 +12,30 @@ logger = logging.getLogger(__name__)
 def check_callbacks(callbacks: object) -> None:
     """Raises `UserError` unless `callbacks` is a list of `Callback` objects."""
     if not isinstance(callbacks, Sequence):
-        raise UserError(f"callbacks is {callbacks!r}. Give a list, such as [MyCallback()].")
+        raise UserError(
+            "The argument callbacks must be a list, such as [MyCallback()], but it is "
+            f"{callbacks!r}."
+        )
     for callback in callbacks:
         if isinstance(callback, type) and issubclass(callback, Callback):
             name = callback.__name__
-            raise UserError(f"callbacks holds the class {name}. Give an object of it: {name}().")
+            raise UserError(
+                f"The list of callbacks holds the class {name}. Give an instance instead: {name}()."
+            )
         if not isinstance(callback, Callback):
             raise UserError(
-                f"callbacks holds {callback!r}. Give objects of your own subclass of "
-                "object_detection.Callback."
+                f"The list of callbacks holds {callback!r}, which is not a callback. Give "
+                "instances of a subclass of object_detection.Callback."
             )
         _check_event_names(callback)
 
 
 def _check_event_names(callback: Callback) -> None:
-    """Warns of `on_` methods that no run calls, and raises `UserError` if there are no others.
+    """Reports a callback's `on_...` methods that are not events of `Callback`.
 
     Other libraries have events such as `on_epoch_end`, and such a method would silently do nothing.
-    Beside known events it is only a warning, because the callback may call the method itself.
+    If the callback overrides no real event, this raises `UserError`. Otherwise it only warns,
+    because the callback may call the method itself.
     """
     events = [name for name in vars(Callback) if name.startswith("on_")]
     kind = type(callback)
@@ -37,8 +43,8 @@ def _check_event_names(callback: Callback) -> None:
     if not unknown:
         return
     problem = (
-        f"{kind.__name__} has {', '.join(unknown)}, which a run never calls. A callback's methods "
-        f"are {', '.join(events)}."
+        f"The callback {kind.__name__} defines {', '.join(unknown)}, which training never calls. "
+        f"Use these methods instead: {', '.join(events)}."
     )
     if all(getattr(kind, name) is getattr(Callback, name) for name in events):
         raise UserError(problem)

@@ -78,14 +78,17 @@ def _check_tasks(tasks: dict[str, list[str]], task_type: str, index: int) -> Non
     for name in (*tasks, task_type):
         if name not in _ROLES:
             raise UserError(
-                f"TF_CONFIG has the task type {name!r}.{did_you_mean(name, _ROLES)} "
+                f"TF_CONFIG has the unknown task type {name!r}.{did_you_mean(name, _ROLES)} "
                 f"The types are {', '.join(_ROLES)}."
             )
     for name, addresses in tasks.items():
         if not isinstance(addresses, list) or not all(
             re.fullmatch(r".+:\d{1,5}", str(address)) for address in addresses
         ):
-            raise UserError(f"TF_CONFIG has {addresses!r} for {name}. Give a list of HOST:PORT.")
+            raise UserError(
+                f"TF_CONFIG gives {addresses!r} as the addresses of the task type {name!r}. Give "
+                "a list of HOST:PORT strings."
+            )
     is_unlisted_evaluator = task_type == "evaluator" and not tasks.get(task_type)
     if index not in range(len(tasks.get(task_type, ()))) and not is_unlisted_evaluator:
         raise UserError(

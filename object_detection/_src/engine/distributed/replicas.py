@@ -51,7 +51,7 @@ class Replicas:
                 return cls(strategy, WHOLE)
             return cls(strategy, shard)
         if shard.total > 1:
-            logger.info("Trainer %d of %d: waiting for the others", shard.number + 1, shard.total)
+            logger.info("Trainer %d of %d is waiting for the others", shard.number + 1, shard.total)
             resolver = tf.distribute.cluster_resolver.SimpleClusterResolver(
                 tf.train.ClusterSpec({"worker": list(cluster.trainers)}),
                 task_type="worker",

@@ -92,7 +92,7 @@ class Predictor:
 
     @functools.cached_property
     def _run_on_batch(self) -> Callable[[Batch], _BatchResults]:
-        """`_batch_results` as a TensorFlow graph, which uses any cached features."""
+        """A traced version of `_batch_results`, which uses the cached frozen features if any."""
         assert self._data_set.batching is not None
         batch_spec = self._data_set.batching.spec
         features = self._features

@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 
 class _CancelledError(Exception):
-    """Abandons an evaluation that is under way."""
+    """Raised inside an evaluation to abandon it when the run is cancelled."""
 
 
 class Evaluation:

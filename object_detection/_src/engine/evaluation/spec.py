@@ -1,4 +1,4 @@
-"""Defines `EvaluationSpec`: the built parts with which the engine evaluates a model."""
+"""Defines `EvaluationSpec`: the model, data sets and settings that the engine evaluates with."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -53,7 +53,7 @@ class EvaluationSet:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSetup:
-    """What the report needs to know of how the evaluated model is trained."""
+    """The facts about the evaluated model's training that the report shows."""
 
     is_in_this_job: bool  # False if this job only evaluates another job's checkpoints.
     batch_size: int

@@ -74,8 +74,9 @@ class FeatureStore:
         if missing_bytes > _DISK_SHARE * shutil.disk_usage(self._folder).free:
             raise SettingError(
                 "train_config.stored_views",
-                f"the stored features need {progress.size(missing_bytes)} more than is free in "
-                f"memory or in {self._folder}. Lower stored_views, or set {cache.VARIABLE} to a "
-                "folder on a larger disk. With stored_views: 0, the features are computed in "
-                "every step.",
+                "caching the frozen layers' outputs needs another "
+                f"{progress.size(missing_bytes)}, which fits neither in memory nor in "
+                f"{self._folder}. Lower stored_views, or set {cache.VARIABLE} to a folder on a "
+                "larger disk. With stored_views: 0, nothing is cached, and the frozen layers run "
+                "in every step.",
             )

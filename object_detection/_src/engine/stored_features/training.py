@@ -127,8 +127,9 @@ class StoredBatches(Iterator[StoredBatch]):
                 seconds_with_next_view = (time.time() - started) * (views + 1) / views
                 if seconds_with_next_view > _MAX_STORING_SHARE * (deadline - started):
                     logger.info(
-                        "The time budget allows storing frozen features for %s of each image",
-                        counted(views, "view"),
+                        "To fit the time budget, frozen features are cached for only %s of each "
+                        "image",
+                        counted(views, "augmented view"),
                     )
                     self.views = views
                     return

@@ -30,9 +30,9 @@ def rotate_and_shear(
 def warp(sample: Sample, matrix: tf.Tensor) -> Sample:
     """Applies a linear map about the image's centre. The image keeps its size, and gaps are black.
 
-    The box around a box's four moved corners would be up to twice as large as the object. So a new
-    box fits the object's mask, if it has one, or else the ellipse inside its old box (Kalra et al.
-    2021, "Towards Rotation Invariance in Object Detection").
+    The bounding box of a box's four warped corners can be twice as large as the object. So the new
+    box is fitted to the object's mask or, without a mask, to the ellipse inscribed in the old box
+    (Kalra et al. 2021, "Towards Rotation Invariance in Object Detection").
 
     Args:
         sample: The sample to warp.
@@ -65,7 +65,7 @@ def warp(sample: Sample, matrix: tf.Tensor) -> Sample:
 
 
 def _resample(images: tf.Tensor, matrix: tf.Tensor, interpolation: str) -> tf.Tensor:
-    """Warps images [N, H, W, C] by `matrix`, as `warp` describes it."""
+    """Warps images [N, H, W, C] about their centre by `matrix` [2, 2], which acts on (y, x)."""
     size = tf.shape(images)[1:3]
     # The op maps each result pixel (x, y) to its source, and a pixel's centre is a whole number.
     inverse = tf.reverse(tf.linalg.inv(matrix), [0, 1])

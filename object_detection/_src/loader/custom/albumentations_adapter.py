@@ -1,8 +1,8 @@
 """Runs an Albumentations pipeline as a function on a `TrainingSample`.
 
-The pipeline is nested in a `Compose` of our own, which decides the format of boxes and keypoints.
-So they follow the pixels whatever `bbox_params` and `keypoint_params` the pipeline has, if any.
-Only the pipeline's filters, such as `min_visibility`, are taken from those parameters.
+The pipeline is wrapped in another `Compose`, which sets the format of boxes and keypoints. Boxes
+and keypoints are thus transformed with the image, whatever `bbox_params` and `keypoint_params` the
+user's pipeline has. Only its filters, such as `min_visibility`, are taken from those parameters.
 """
 
 import copy
@@ -58,15 +58,16 @@ class AlbumentationsAdapter:
     def __call__(self, sample: TrainingSample, rng: np.random.Generator) -> TrainingSample:
         if sample.keypoints is not None and self._reflecting:
             raise UserError(
-                f"{self._reflecting[0]} fills the border with copies of the image, whose keypoints "
-                "cannot be told apart. Set its border_mode to cv2.BORDER_CONSTANT."
+                f"The transform {self._reflecting[0]} fills the border with copies of the image, "
+                "which would duplicate the keypoints. Set its border_mode to cv2.BORDER_CONSTANT."
             )
         object_rows = np.flatnonzero(sample.classes > 0)
         region_rows = np.flatnonzero(sample.classes < 0)
-        # Further columns travel with a box: its class, which some transforms read, and its row.
+        # Albumentations preserves extra columns: here the class, which some transforms read, and
+        # the box's row number.
         boxes = np.column_stack([sample.xyxy, sample.classes, np.arange(len(sample.xyxy))])
         inputs = {"image": sample.image, "bboxes": boxes[object_rows].astype(np.float32)}
-        # Ignored regions travel as masks, so that no box filter drops them and no crop seeks them.
+        # Ignored regions are passed as masks, so that box filters and box-aware crops skip them.
         masks = sample.masks
         region_masks = region_rows
         if masks is None:
@@ -151,11 +152,18 @@ def _nested(pipeline: Any) -> Any:
 
 
 def _with_probes(keypoints: NDArray[Any], size: tuple[int, ...]) -> NDArray[Any]:
-    """Returns [N, K, 3, 2]: each keypoint, a point beside it and a point above or below it.
+    """Returns a small triangle at each keypoint, from which mirroring can be detected later.
 
     Albumentations mirrors keypoints without swapping left and right, and does not say when it
-    mirrors. The orientation of these triangles shows it. The result is x and y in Albumentations's
-    coordinates.
+    mirrors. Mirroring reverses the orientation of these triangles.
+
+    Args:
+        keypoints: [N, K, 2]: x and y in pixels.
+        size: The image's height and width.
+
+    Returns:
+        [N, K, 3, 2]: x and y, in Albumentations's coordinates, of the keypoint, of a point beside
+        the keypoint, and of a point above or below the keypoint.
     """
     last_pixel = np.array(size[::-1]) - 1
     points = keypoints[:, :, np.newaxis] - _PIXEL_CENTRE
@@ -175,7 +183,7 @@ def _moved_keypoints(probes: NDArray[Any], listed: Any, sample: TrainingSample) 
 
     Args:
         probes: The result of `_with_probes`, before the pipeline.
-        listed: What the pipeline made of `_listed(probes)`.
+        listed: The pipeline's output for the keypoints `_listed(probes)`.
         sample: The sample before the pipeline.
     """
     listed = np.reshape(listed, [-1, 3])
@@ -194,7 +202,7 @@ def _moved_keypoints(probes: NDArray[Any], listed: Any, sample: TrainingSample) 
 
 
 def _orientations(triangles: NDArray[Any]) -> NDArray[Any]:
-    """Returns 1 or -1 for the direction in which each of triangles [..., 3, 2] turns, or NaN."""
+    """Returns the sign of each triangle's signed area, or NaN. `triangles` is [..., 3, 2]."""
     first = triangles[..., 1, :] - triangles[..., 0, :]
     second = triangles[..., 2, :] - triangles[..., 0, :]
     return np.sign(first[..., 0] * second[..., 1] - first[..., 1] * second[..., 0])
@@ -207,7 +215,7 @@ def _box_around(mask: NDArray[Any]) -> list[int]:
 
 
 def _separate_copies(sample: TrainingSample, rows: NDArray[Any]) -> None:
-    """Limits masks and keypoints to their own box, in place, where one object became several.
+    """Crops masks and keypoints to their own box, in place, for objects that were duplicated.
 
     That happens at a reflecting border, and in `RandomGridShuffle`. `rows` has the original row of
     each of the sample's objects.

@@ -39,10 +39,10 @@ class Augmenter:
         return _as_array_sample(sample, original.ignored)
 
     def unrepeatable(self, original: ArraySample, seed: int, position: int) -> list[str]:
-        """Returns the names of the augmentations that give two results for the same input and seed.
+        """Returns the names of the augmentations whose result varies for the same input and seed.
 
         Raises:
-            UserError: As `__call__` does.
+            UserError: If an augmentation raises an exception or returns an invalid sample.
         """
         names = []
         sample = self._as_training_sample(original)
@@ -74,7 +74,9 @@ class Augmenter:
         try:
             return checked(returned, given=given, num_classes=num_classes, num_regions=num_regions)
         except UserError as error:
-            raise UserError(f"The augmentation {augmentation.name} {error}") from None
+            raise UserError(
+                f"The augmentation {augmentation.name} returned an invalid result. {error}"
+            ) from None
 
     def _as_training_sample(self, original: ArraySample) -> TrainingSample:
         """Returns a copy of a sample in pixels, with its ignored regions as further rows.
@@ -104,7 +106,7 @@ class Augmenter:
 
 
 def _as_array_sample(sample: TrainingSample, original_regions: IgnoredRegions) -> ArraySample:
-    """Converts a sample back to fractions of the image, with its ignored regions apart."""
+    """Converts a sample back to normalized coordinates, and separates its ignored regions."""
     size = sample.image.shape[1::-1]
     boxes = (sample.xyxy / (size * 2))[:, _SWAP_AXES]
     is_region = sample.classes < 0

@@ -20,7 +20,7 @@ GivenAugmentations = Callable[..., Any] | Sequence[Callable[..., Any]]
 
 @dataclass(frozen=True)
 class PythonAugmentation:
-    """One of the user's augmentations."""
+    """A user's augmentation function, with the name and settings that a run records for it."""
 
     function: SampleFunction
     name: str  # For messages.
@@ -47,8 +47,8 @@ def _as_augmentation(item: Any) -> PythonAugmentation:
         return PythonAugmentation(adapter, adapter.name, settings)
     if not callable(item) or inspect.isclass(item):
         raise UserError(
-            f"augmentations holds {item!r:.80}. Give a function of (sample, rng), an "
-            "Albumentations pipeline, or a list of these."
+            f"The argument augmentations holds {item!r:.80}, which is not an augmentation. Give a "
+            "function of (sample, rng), an Albumentations pipeline, or a list of these."
         )
     name = _name_of(item)
     try:

@@ -1,4 +1,4 @@
-"""Checks and tidies the sample that a user's augmentation returned."""
+"""Validates the sample that a user's augmentation returned, and clips its labels to the image."""
 
 from dataclasses import replace
 from typing import Any
@@ -17,7 +17,7 @@ _REMOVAL_ADVICE = "To remove objects from all arrays together, return sample[kee
 def checked(
     returned: object, *, given: TrainingSample, num_classes: int, num_regions: int
 ) -> TrainingSample:
-    """Returns a function's result with its labels as arrays, clipped to the image.
+    """Validates an augmentation function's result, and returns it with its labels clipped.
 
     Args:
         returned: What the function returned.
@@ -26,12 +26,12 @@ def checked(
         num_regions: The number of ignored regions in the image.
 
     Raises:
-        UserError: If the result is no valid sample. The message completes "The augmentation ...".
+        UserError: If the result is not a valid sample.
     """
     if not isinstance(returned, TrainingSample):
         raise UserError(
-            f"returned {_described(returned)}, and must return the TrainingSample. Change its "
-            "fields, such as sample.image, and end the function with `return sample`."
+            f"The result is {_described(returned)}, but must be a TrainingSample. Change the "
+            "sample's fields, such as sample.image, and end the function with `return sample`."
         )
     image = _checked_image(returned.image)
     xyxy = _checked_boxes(returned.xyxy)
@@ -39,7 +39,7 @@ def checked(
     is_known = np.isin(classes, np.arange(-num_regions, num_classes + 1)) & (classes != 0)
     if not is_known.all():
         raise UserError(
-            f"returned the class id {classes[~is_known][0]}. Class ids are from 1 to "
+            f"sample.classes holds the class id {classes[~is_known][0]}. Class ids are from 1 to "
             f"{num_classes}, and the negative ids of ignored regions must stay as they are."
         )
     sample = replace(given, image=image, xyxy=xyxy, classes=classes.astype(int), weights=None)
@@ -52,7 +52,7 @@ def checked(
     if returned.weights is not None:
         sample.weights = _array(returned.weights, "weights", (len(xyxy),)).astype(float)
         if not (np.isfinite(sample.weights) & (sample.weights >= 0)).all():
-            raise UserError(f"returned the weights {sample.weights}. Each must be 0 or more.")
+            raise UserError(f"sample.weights is {sample.weights}. Each weight must be 0 or more.")
     return clipped(sample)
 
 
@@ -72,13 +72,13 @@ def clipped(sample: TrainingSample) -> TrainingSample:
 def _checked_image(image: object) -> NDArray[np.uint8]:
     if not isinstance(image, np.ndarray) or image.dtype != np.uint8:
         raise UserError(
-            f"returned {_described(image)} as the image, which must be a uint8 array from 0 to "
-            "255. The model normalizes its own input, so leave out steps such as Normalize, "
-            "ToFloat and ToTensorV2."
+            f"sample.image is {_described(image)}, but must be a uint8 array from 0 to 255. The "
+            "model normalizes its own input, so leave out steps such as Normalize, ToFloat and "
+            "ToTensorV2."
         )
     if image.ndim != 3 or image.shape[2] != 3 or not image.size:
         raise UserError(
-            f"returned an image of shape {image.shape}. It must be (height, width, 3), with at "
+            f"sample.image has shape {image.shape}. It must be (height, width, 3), with at "
             "least one pixel."
         )
     # The next function may write into the image, also with OpenCV. PIL's arrays are read-only.
@@ -90,20 +90,20 @@ def _checked_boxes(values: Any) -> NDArray[Any]:
     is_valid = np.isfinite(xyxy).all(axis=1) & (xyxy[:, 2:] >= xyxy[:, :2]).all(axis=1)
     if not is_valid.all():
         raise UserError(
-            f"returned the box {xyxy[~is_valid][0].round(1).tolist()}. A box is xmin, ymin, xmax, "
-            "ymax, so a flip must also swap the two edges."
+            f"sample.xyxy holds the box {xyxy[~is_valid][0].round(1).tolist()}. A box is xmin, "
+            "ymin, xmax, ymax, so a flip must also swap the two edges."
         )
     return xyxy
 
 
 def _array(values: Any, name: str, shape: tuple[int | None, ...]) -> NDArray[Any]:
-    """Returns the sample's field `name` as a numeric array of `shape`, whose None is any length."""
+    """Returns the sample's field `name` as a numeric array of `shape` (None: any length)."""
     try:
         array = np.asarray(values)
     except ValueError:  # The rows differ in length.
         array = np.empty((), object)
     if array.dtype.kind not in "biuf" or not array.ndim:
-        raise UserError(f"returned {values!r:.60} as {name}, which must be an array of numbers.")
+        raise UserError(f"sample.{name} is {values!r:.60}, but must be an array of numbers.")
     expected = tuple(len(array) if size is None else size for size in shape)
     if len(array) == expected[0] == 0:
         return np.zeros(expected, array.dtype)
@@ -112,13 +112,13 @@ def _array(values: Any, name: str, shape: tuple[int | None, ...]) -> NDArray[Any
         if len(array) != expected[0]:
             advice = _REMOVAL_ADVICE
         raise UserError(
-            f"returned {name} of shape {array.shape}, where {expected} is needed. {advice}"
+            f"sample.{name} has shape {array.shape}, but must have shape {expected}. {advice}"
         )
     return array
 
 
 def _described(value: object) -> str:
-    """Returns words for a value's type, such as "a float32 array"."""
+    """Describes a value's type for a message, such as "a float32 array"."""
     if value is None:
         return "None"
     if isinstance(value, np.ndarray):

@@ -136,20 +136,27 @@ def _build_backbone(config: AnchorFree, channels: int) -> Backbone:
         if not isinstance(backbone, StagedBackbone):
             raise SettingError(
                 "feature_extractor.frozen_stages",
-                f"{features.type} has no stages. Set this to 0, and use freeze_variables.",
+                f"the backbone {features.type!r} is not divided into stages. Set frozen_stages to "
+                "0, and use freeze_variables instead.",
             )
         backbone.freeze(features.frozen_stages)
     return backbone
 
 
 def _built_in_type(name: str) -> FeatureType:
-    """Looks up a built-in type. The error for an unknown name also says how to register it."""
+    """Returns the built-in feature extractor type `name`.
+
+    Raises:
+        SettingError: If there is no such type. The message says how to register a backbone.
+    """
     try:
         return feature_type(name, feature_types())
     except SettingError as error:
         if name.startswith("anchor_free_"):
             raise
-        problem = f"{name!r} is neither built in nor registered. {registration_advice(name)}"
+        problem = (
+            f"the backbone {name!r} is neither built in nor registered. {registration_advice(name)}"
+        )
         built_in = ", ".join(dict(feature_types()))
         raise SettingError(error.field, f"{problem} The built-in types are {built_in}.") from None
 

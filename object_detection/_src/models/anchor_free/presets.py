@@ -11,7 +11,7 @@ from object_detection._src.models.fitting.input_size import input_size, side_for
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from object_detection.protos.train_pb2 import TrainConfig
 
-# The input is enlarged, up to a limit, until these quantiles of class size reach these pixels.
+# The wanted object size in pixels, by quantile of the classes. The input is enlarged to reach it.
 _MIN_SIDE_BY_QUANTILE = {0.1: 20, 0.5: 48}
 _MOST_ENLARGEMENT = 2.5
 # More epochs only overfit a small data set, so spare time goes into a larger input.
@@ -35,11 +35,13 @@ def adapt_config(
     This sets the input size and the maximum number of detections. A data set with few objects also
     gets stronger augmentation.
     """
-    model, training = config.model.anchor_free, config.train_config
+    model = config.model.anchor_free
+    training = config.train_config
     size = model.image_resizer.fixed_shape_resizer
     size.height, size.width = _fitted_size(images, budget, min_side=size.height)
     nms = model.batch_non_max_suppression
-    nms.max_total_detections = nms.max_detections_per_class = _LEAST_DETECTIONS
+    nms.max_total_detections = _LEAST_DETECTIONS
+    nms.max_detections_per_class = _LEAST_DETECTIONS
     if sum(len(image.shapes) for image in images) < _FEW_OBJECTS:
         _augment_more(training)
 
@@ -73,6 +75,7 @@ def _fitted_size(images: Sequence[CheckedSample], budget: Budget, min_side: int)
 def _augment_more(training: TrainConfig) -> None:
     options = training.data_augmentation_options
     zoom = next(option.random_zoom for option in options if option.HasField("random_zoom"))
-    zoom.min_scale, zoom.max_scale = 0.6, 1.6
+    zoom.min_scale = 0.6
+    zoom.max_scale = 1.6
     for name, values in COLOR.items():
         options.add(**{name: values})

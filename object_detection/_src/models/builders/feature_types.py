@@ -87,5 +87,5 @@ def feature_type(
     else:
         advice = f" The types are {', '.join(names)}."
     raise SettingError(
-        "feature_extractor.type", f"{name!r} is not supported in model.{family}.{advice}"
+        "feature_extractor.type", f"the type {name!r} is not supported in model.{family}.{advice}"
     )

@@ -62,8 +62,8 @@ def _initializer(config: hyperparams_pb2.Initializer) -> style.Initializer:
             if name not in _KERAS_INITIALIZERS or distribution not in ("normal", "uniform"):
                 raise SettingError(
                     "initializer.keras_initializer_by_name",
-                    f"{config.keras_initializer_by_name!r} is not known. Use glorot, he or lecun, "
-                    "followed by _normal or _uniform.",
+                    f"the initializer {config.keras_initializer_by_name!r} is not known. Use "
+                    "glorot, he or lecun, followed by _normal or _uniform.",
                 )
             factor, fan = _KERAS_INITIALIZERS[name]
             return style.variance_scaling(factor, fan, uniform=distribution == "uniform")

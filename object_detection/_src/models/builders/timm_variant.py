@@ -24,6 +24,7 @@ def fit_type_to_weights(pipeline: Pipeline, findings: Findings) -> None:
     timm_type = timm_twin(extractor.type)
     if timm_type is not None and timm_type != extractor.type:
         findings.note(
-            f"{source} holds timm's ResNet, so the type {extractor.type} becomes {timm_type}"
+            f"The weights {source} are for timm's variant of ResNet, so feature_extractor.type is "
+            f"changed from {extractor.type} to {timm_type}"
         )
         extractor.type = timm_type

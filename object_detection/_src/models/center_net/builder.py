@@ -148,7 +148,10 @@ def _keypoint_task(
         )
         require(label in labels and spread > 0, f"{field}.keypoint_label_to_std", problem)
     rankings = get_args(Ranking)
-    problem = f"{config.candidate_ranking_mode!r} is not supported. Use {', '.join(rankings)}."
+    problem = (
+        f"the mode {config.candidate_ranking_mode!r} is not supported. Use one of "
+        f"{', '.join(rankings)}."
+    )
     require(config.candidate_ranking_mode in rankings, f"{field}.candidate_ranking_mode", problem)
     heads = KeypointHeads(
         config.task_name,
@@ -211,7 +214,7 @@ def _backbone_and_neck(config: center_net_pb2.CenterNetFeatureExtractor) -> tupl
             mobilenet.Level4.EARLY,
         )
         method = config.upsampling_interpolation
-        problem = f"{method!r} is not supported. Use nearest or bilinear."
+        problem = f"the method {method!r} is not supported. Use nearest or bilinear."
         require(method in ("nearest", "bilinear"), "upsampling_interpolation", problem)
         return backbone, TopDown(
             backbone.channels,

@@ -46,12 +46,15 @@ def settle_tasks(block: Any, keys: Collection[str] | None, findings: Findings) -
                 reason = "the checkpoint has no heads for this task"
             else:
                 reason = "this task is not supported"
-            findings.warn(f"{field.name} has no effect: {reason}. The model still detects boxes.")
+            findings.warn(
+                f"The config's {field.name} has no effect, because {reason}. The model still "
+                "detects boxes."
+            )
             block.ClearField(field.name)
     if block.keypoint_estimation_task and not copy_label_map(block):
         findings.warn(
-            "keypoint_estimation_task has no effect, so the model predicts no keypoints: "
-            f"keypoint_label_map_path is {block.keypoint_label_map_path!r}, which is not a file. "
-            "Set it to the label map that lists the keypoints."
+            f"The config's keypoint_label_map_path, {block.keypoint_label_map_path!r}, is not a "
+            "file. So keypoint_estimation_task has no effect, and the model predicts no "
+            "keypoints. Set the path to the label map that lists the keypoints."
         )
         block.ClearField("keypoint_estimation_task")

@@ -36,6 +36,6 @@ def convert(weights: Weights) -> Weights | None:
     values = as_variables(renamed(needed, _NAMES))
     class_embeddings = values.pop("denoising_class_embed/kernel", None)
     if class_embeddings is not None:
-        # The published table's last column is for padding, and is no class.
+        # The published table's last column is for padding, and is not a class.
         values["denoising_class_embed/embeddings"] = class_embeddings[:, :-1]
     return values

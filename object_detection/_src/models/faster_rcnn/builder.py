@@ -58,7 +58,9 @@ def build_faster_rcnn(config: faster_rcnn_pb2.FasterRcnn, channels: int) -> Fast
     require(name in ("mask_rcnn_box_predictor", "rfcn_box_predictor"), name, problem)
     stages = config.number_of_stages
     require(
-        stages in (2, 3), "number_of_stages", f"{stages} is not supported. Use 2, or 3 for masks."
+        stages in (2, 3),
+        "number_of_stages",
+        f"the value is {stages}, but must be 2, or 3 for masks.",
     )
     if kind.pyramid:
         backbone, neck, layers, depth = _fpn_features(config, kind, channels)

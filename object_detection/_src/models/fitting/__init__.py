@@ -1,1 +1,1 @@
-"""What families share to fit a config to the data and the time budget, without TensorFlow."""
+"""Helpers with which model families adapt a config to the data and the time budget."""

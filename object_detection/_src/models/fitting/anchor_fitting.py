@@ -41,4 +41,4 @@ def fit_anchors(
     ranks = np.argsort(np.argsort(anchors.aspect_ratios))
     anchors.aspect_ratios[:] = np.maximum(ratios[ranks].round(2), 0.05).tolist()
     ratios_text = ", ".join(f"{ratio:.2f}" for ratio in ratios)
-    findings.note(f"Anchors' aspect ratios: {ratios_text}")
+    findings.note(f"Anchor aspect ratios, chosen from the training boxes: {ratios_text}")

@@ -124,14 +124,14 @@ class CropRefiner(tf.Module):
         best_scores = tf.gather(scores, best.indices, batch_dims=1)
         refined = self(pixels, best_boxes, mode)
 
-        # The query says how likely an object is there. Both stages have a say in its class.
+        # The objectness comes from the query alone. The class combines both stages' predictions.
         shares = tf.nn.softmax(tf.math.log(best_scores + _EPSILON) + refined.logits)
         refined_scores = best.values[..., tf.newaxis] * shares
         refined_scores = tf.clip_by_value(refined_scores, _EPSILON, _MAX_SCORE)
         refined_logits = tf.math.log(refined_scores / (1 - refined_scores))
         is_replaced = is_duplicate | (priorities >= best.values[:, -1:])
         other_logits = logits - _DEMOTION * tf.cast(is_replaced, tf.float32)[..., tf.newaxis]
-        # The two stages err independently, so their mean is better than the worse of them.
+        # The two stages' box errors are independent, so averaging the boxes reduces the error.
         refined_boxes = (best_boxes + refined.boxes) / 2
         return tf.concat([refined_boxes, boxes], 1), tf.concat([refined_logits, other_logits], 1)
 

@@ -71,7 +71,7 @@ def adapt_config(
     choose_freezing(
         config, model, choices, num_images=len(images), budget=budget, findings=findings
     )
-    if training.stored_views == 1:  # An image's only view should show all of the image.
+    if training.stored_views == 1:  # A single cached view should show the whole image.
         options = training.data_augmentation_options
         options.remove(next(option for option in options if option.HasField("random_zoom")))
 

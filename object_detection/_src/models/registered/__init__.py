@@ -1,1 +1,1 @@
-"""Backbones that users bring: Keras 3 models and `tf.Module`s, registered by name."""
+"""Supports users' own backbones: Keras 3 models and `tf.Module`s that are registered by name."""

@@ -20,7 +20,10 @@ _TRIAL_SIZE = (256, 256)  # For a model whose input has no fixed size.
 
 
 class RegisteredBackbone(Backbone):
-    """A backbone that the user registered. Each feature map's level is measured from its size."""
+    """A backbone that the user registered.
+
+    A feature map of level L has a stride of 2**L pixels. The level is inferred from the map's size.
+    """
 
     def __init__(
         self,
@@ -31,7 +34,7 @@ class RegisteredBackbone(Backbone):
         channels: int,
         levels: Collection[int],
     ) -> None:
-        """Builds the user's network, with the weights that its function gives it.
+        """Builds the user's network by calling the function that is registered under `name`.
 
         Args:
             name: The name that the backbone is registered under.
@@ -73,7 +76,7 @@ class RegisteredBackbone(Backbone):
         }
 
     def _warn_of_unseeded_ops(self, graph: tf.Graph) -> None:
-        """Warns once if the training step draws random numbers that its seed does not decide."""
+        """Warns once if the graph has stateful random ops, which ignore the run's seed."""
         for op in graph.get_operations():
             if "Random" in op.type and op.op_def.is_stateful and not self._has_warned:
                 self._has_warned = True
@@ -87,7 +90,7 @@ class RegisteredBackbone(Backbone):
 
 
 class _Weight(tf.Module):
-    """One of the network's variables, as a layer of its own in the checkpoint's layout."""
+    """Wraps one variable of the user's network, so that checkpoints can store it like a layer."""
 
     def __init__(self, scope: str, variable: tf.Variable) -> None:
         super().__init__()
@@ -96,13 +99,16 @@ class _Weight(tf.Module):
 
 
 def _levels_of(name: str, outputs: Sequence[Any], size: tuple[int, int]) -> list[int]:
-    """Returns the level of each of a network's outputs for one image of `size`."""
+    """Returns the level (log2 of the stride) of each output, for an image of `size` (H, W).
+
+    `name` is the backbone's name. Raises `UserError` if an output is not a feature map.
+    """
     levels = []
     for output in outputs:
         if not tf.is_tensor(output) or output.shape.rank != 4:
             raise UserError(
                 f"The backbone {name!r} returns {getattr(output, 'shape', output)!s:.80}, which is "
-                "no feature map [batch, height, width, channels]. Return a list or a dict of "
+                "not a feature map [batch, height, width, channels]. Return a list or a dict of "
                 "feature maps, without pooling or a classifier."
             )
         level = _level_of(output.shape[1:3], size)
@@ -123,7 +129,7 @@ def _levels_of(name: str, outputs: Sequence[Any], size: tuple[int, int]) -> list
 
 
 def _level_of(map_size: Sequence[int], image_size: tuple[int, int]) -> int | None:
-    """Returns the level whose stride gives a map of this height and width, rounded either way."""
+    """Returns L such that `map_size` is `image_size` / 2**L, rounded up or down, or else None."""
     for level in _LEVELS:
         exact_sides = [side / 2**level for side in image_size]
         if all(
@@ -140,6 +146,6 @@ def _check_levels(name: str, levels: Sequence[int], *, needed: Collection[int]) 
         raise UserError(
             f"The backbone {name!r} returns feature maps with the strides "
             f"{[2**level for level in levels]}, but the model needs one map for each of the "
-            f"strides {[2**level for level in needed]}. Return those, or change min_level and "
-            "max_level in the config's feature_extractor."
+            f"strides {[2**level for level in needed]}. Return maps with those strides, or change "
+            "min_level and max_level in the config's feature_extractor."
         )

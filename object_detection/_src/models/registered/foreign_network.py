@@ -18,7 +18,7 @@ from slim.mode import INFERENCE, Mode
 
 
 class ForeignNetwork:
-    """A user's network, called with a `Mode` like one of ours.
+    """Wraps a user's network, so that it takes images and a `Mode` as built-in networks do.
 
     Attributes:
         variables: The network's weights, in an order that is the same in every process.
@@ -40,7 +40,7 @@ class ForeignNetwork:
         plain_ids = set(map(id, plain))
         if not plain_ids <= set(map(id, created)):
             raise UserError(
-                f"The function of the backbone {name!r} returns a network with variables that "
+                f"The function that builds the backbone {name!r} returns variables that "
                 "existed before the call, so every model would share them. Create or load the "
                 "network inside the function."
             )
@@ -63,10 +63,10 @@ class ForeignNetwork:
             return self._call(images, mode)
 
     def _check_reads_only(self, known: Iterable[tf.Variable], image: tf.Tensor) -> None:
-        """Raises `UserError` if a call reads a trainable variable that is not among `known`.
+        """Raises `UserError` if a forward pass reads a trainable variable that is not in `known`.
 
-        That is a variable that no attribute holds, or a Keras weight in a `tf.function`, whose
-        trace goes on reading the original and not the copy.
+        This has two causes. Either no attribute of the network holds the variable, or a Keras layer
+        runs inside a `tf.function`, whose trace reads the original weight instead of its copy.
         """
         with tf.GradientTape() as tape:
             self(image, INFERENCE)
@@ -89,16 +89,19 @@ class ForeignNetwork:
         outputs: list[Any] = tf.nest.flatten(self._network(images, **arguments))
         return outputs
 
-    def _seed(self, mode: Mode, user: int | str) -> tf.Tensor:
-        """Returns an int64 [2] seed for one user of random numbers. It is constant in inference."""
+    def _seed(self, mode: Mode, stream: int | str) -> tf.Tensor:
+        """Returns the step's seed, int64 [2], for the named random stream. Zeros in inference."""
         if mode.training:
-            return mode.seed_for(f"{self._name}/{user}")
+            return mode.seed_for(f"{self._name}/{stream}")
         return tf.zeros([2], tf.int64)
 
 
 @contextlib.contextmanager
 def seeded_initializers(seed: int) -> Iterator[None]:
-    """Seeds the global generators that Keras's and TensorFlow's initializers use, for a while."""
+    """Seeds Python's, NumPy's and TensorFlow's global generators within the `with` block.
+
+    Keras's and TensorFlow's weight initializers draw from these generators.
+    """
     python_state = random.getstate()
     numpy_state = np.random.get_state()
     tensorflow_seed, _ = tf.compat.v1.get_seed(None)
@@ -132,11 +135,11 @@ def _is_keras(value: object) -> bool:
 
 
 def _check_network(name: str, network: Any, image: tf.Tensor) -> None:
-    """Raises `UserError` unless `network` is a TensorFlow network that takes such an image."""
+    """Raises `UserError` unless `network` runs on TensorFlow and accepts the shape of `image`."""
     if not (_is_keras(network) or (isinstance(network, tf.Module) and callable(network))):
         raise UserError(
-            f"The function of the backbone {name!r} returned {network!r:.80}. It must return a "
-            "Keras 3 model, or a tf.Module that has a __call__ method."
+            f"The function that builds the backbone {name!r} returned {network!r:.80}. It must "
+            "return a Keras 3 model, or a tf.Module that has a __call__ method."
         )
     if not _is_keras(network):
         return

@@ -1,7 +1,7 @@
 """Runs the Keras layers of a user's network statelessly, on copies of their weights.
 
-So training never changes a layer that the user's program holds, and dropout draws from the step's
-seed, which makes resuming exact.
+Training thus never changes a layer that the user's program holds. Dropout uses the step's seed, so
+a resumed run gives the same results as an uninterrupted run.
 """
 
 import contextlib
@@ -56,7 +56,7 @@ class KerasState:
                 copy.assign(self._warmed_up(weight, old, new, mode), read_value=False)
 
     def _warmed_up(self, weight: Any, old: tf.Tensor, new: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """Returns a weight's new value. A moving statistic warms up, as in our own batch norm.
+        """Returns a weight's updated value, with a warmed-up momentum for batch norm statistics.
 
         At Keras's usual momenta of 0.99 and 0.999, the statistics would lag far behind a short run,
         and the model would fail in inference although its loss is low.

@@ -33,7 +33,7 @@ def register_backbone(name: str, build: BuildNetwork) -> None:
             with strides of 8, 16 and 32 pixels, and also of 4 for a model with masks.
 
     Raises:
-        UserError: If the name cannot be used, or `build` is no such function.
+        UserError: If the name cannot be used, or `build` is not a function without arguments.
 
     Example:
         def mobilenet():
@@ -44,12 +44,14 @@ def register_backbone(name: str, build: BuildNetwork) -> None:
         object_detection.register_backbone("mobilenet", mobilenet)
     """
     if not isinstance(name, str) or not re.fullmatch(r"[\w-]+", name, re.ASCII):
-        raise UserError(f"The backbone's name is {name!r}. Use only letters, digits, _ and -.")
+        raise UserError(
+            f"The backbone name {name!r} is invalid. Use only letters, digits, _ and -."
+        )
     for family in FAMILIES:
         if name.startswith(f"{family.name}_"):
             raise UserError(
                 f"The backbone's name is {name!r}, but names that start with {family.name}_ are "
-                "kept for built-in types. Choose another name."
+                "reserved for built-in types. Choose another name."
             )
     _check_function(name, build)
     _REGISTERED[name] = build
@@ -93,7 +95,7 @@ def _entry_points() -> importlib.metadata.EntryPoints:
 
 
 def _check_function(name: str, build: object) -> None:
-    """Raises `UserError` unless `build` can be called without arguments, and is no network."""
+    """Raises `UserError` if `build` needs arguments, or is a network instead of a function."""
     is_network = hasattr(build, "trainable_variables") and not inspect.isclass(build)
     if callable(build) and not is_network:
         try:
@@ -103,6 +105,6 @@ def _check_function(name: str, build: object) -> None:
         else:
             return
     raise UserError(
-        f"The backbone {name!r} is registered with {build!r:.80}. Give a function without "
+        f"The backbone {name!r} cannot be registered with {build!r:.80}. Give a function without "
         "arguments that builds the network and returns it."
     )

@@ -217,7 +217,9 @@ class _FeatureExtractorBuilder:
             "max_level must exceed min_level.",
         )
         methods = get_args(Combination)
-        problem = f"{config.combine_method!r} is not known. Use one of {', '.join(methods)}."
+        problem = (
+            f"the method {config.combine_method!r} is not known. Use one of {', '.join(methods)}."
+        )
         require(config.combine_method in methods, "bifpn.combine_method", problem)
         return backbone, BiFpn(
             f"{_PREFIX}/bifpn",
