@@ -116,7 +116,10 @@ def result_dict_for_batched_example(
         if max_gt_boxes is not None:
             result[Truth.num_groundtruth_boxes] = max_gt_boxes
         if Truth.num_groundtruth_boxes not in result:
-            raise UserError("Pass max_gt_boxes, or add num_groundtruth_boxes to groundtruth.")
+            raise UserError(
+                "The number of ground-truth boxes in each image is unknown. Pass max_gt_boxes, "
+                "or add num_groundtruth_boxes to groundtruth."
+            )
     if scale_to_absolute:
         scale = tf.cast(sizes, tf.float32)
         for name in result.keys() & {Found.detection_boxes, Truth.groundtruth_boxes}:

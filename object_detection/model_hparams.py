@@ -35,8 +35,9 @@ def create_hparams(hparams_overrides: str | None = None) -> HParams:
         value = _BOOLEANS.get(text.strip().lower())
         if name.strip() != "load_pretrained" or value is None:
             raise UserError(
-                f"hparams_overrides has {assignment!r}, but accepts only load_pretrained=true or "
-                "load_pretrained=false. Change any other setting in the pipeline config."
+                f"The argument hparams_overrides has {assignment!r}, but accepts only "
+                "load_pretrained=true or load_pretrained=false. Change any other setting in the "
+                "pipeline config."
             )
         hparams.load_pretrained = value
     return hparams

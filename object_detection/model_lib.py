@@ -87,8 +87,8 @@ def create_estimator_and_inputs(
         raise UserError("pipeline_config_path is required. Pass the pipeline config file.")
     if model_fn_creator is not None:
         raise UserError(
-            "model_fn_creator builds a TF1 graph, which cannot be trained. Remove the argument. "
-            "For a training loop of your own, use builders.model_builder."
+            "The argument model_fn_creator is not supported, because it builds a TF1 graph. "
+            "Remove the argument. For a training loop of your own, use builders.model_builder."
         )
     if Cluster.from_environment().trainers:
         raise UserError(

@@ -15,8 +15,9 @@ def build(graph_rewriter_config: GraphRewriter, is_training: bool) -> Callable[[
 
     def rewrite_graph() -> None:
         raise UserError(
-            f"No TF1 graph can be rewritten for {type(graph_rewriter_config).__name__}. With that "
-            "block in the config, run: python -m object_detection.model_main"
+            f"A {type(graph_rewriter_config).__name__} config cannot be applied to a TF1 graph. "
+            "Keep the graph_rewriter block in the pipeline config, and run: python -m "
+            "object_detection.model_main"
         )
 
     return rewrite_graph

@@ -21,7 +21,8 @@ class ModelBuilderTest(unittest.TestCase):
         config = read_pipeline(config_path(name), Findings()).config.model
         _, family = chosen(config, "model")
         size = family.image_resizer.fixed_shape_resizer
-        size.height = size.width = _IMAGE_SIZE
+        size.height = _IMAGE_SIZE
+        size.width = _IMAGE_SIZE
         if config.HasField("faster_rcnn"):
             config.faster_rcnn.first_stage_max_proposals = 8
         model = model_builder.build(config, is_training=False)

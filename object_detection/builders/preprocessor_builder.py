@@ -26,8 +26,8 @@ def build(preprocessor_step_config: PreprocessingStep) -> tuple[Callable[..., An
         raise mistake
     if name == "random_mosaic":
         raise UserError(
-            "random_mosaic combines four images, but preprocess takes one. Leave the step out, or "
-            "preview it with inputs.train_input."
+            "The augmentation random_mosaic combines four images, but preprocess takes only one. "
+            "Leave the step out, or preview it with inputs.train_input."
         )
     function = getattr(preprocessor, name)
     return function, options_of(message, function.defaults)

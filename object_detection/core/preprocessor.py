@@ -341,7 +341,8 @@ def preprocess(
     for function, options in preprocess_options:
         if function not in func_arg_map:
             raise UserError(
-                f"{function!r} is not in func_arg_map. Add it there, with the keys of its tensors."
+                f"The function {function!r} is not in func_arg_map. Add it there, with the keys "
+                "of its tensors."
             )
         tensors |= _apply(function, options, func_arg_map[function], tensors)
     if Keys.image in tensors:
@@ -379,7 +380,9 @@ def _apply(
         return {key: augmented[name] for name, key in present.items()}
     for key in filter(None, keys):
         if key not in tensors:
-            raise UserError(f"{function!r} needs {key}, which is not in tensor_dict.")
+            raise UserError(
+                f"The function {function!r} needs the tensor {key}, which is not in tensor_dict."
+            )
     results = function(*(tensors.get(key or "") for key in keys), **options)
     if not isinstance(results, list | tuple):
         results = [results]

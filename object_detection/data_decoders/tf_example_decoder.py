@@ -182,13 +182,15 @@ def _keypoint_ids(label_map: LabelMap, num_keypoints: int) -> dict[str, int]:
         for point in item.keypoints:
             if ids.setdefault(point.label, point.id) != point.id:
                 raise UserError(
-                    f"{label_map.path}: keypoint {point.label!r} has the ids {ids[point.label]} "
-                    f"and {point.id}. Records name keypoints by label, so give each its own label."
+                    f"In the label map {label_map.path}, the keypoint {point.label!r} has both "
+                    f"the ids {ids[point.label]} and {point.id}. Records name keypoints by label, "
+                    "so give each keypoint its own label."
                 )
     for name, id_ in ids.items():
         if not 0 <= id_ < num_keypoints:
             raise UserError(
-                f"{label_map.path}: keypoint {name!r} has id {id_}, but num_keypoints is "
-                f"{num_keypoints}. Number the keypoints from 0, or raise num_keypoints."
+                f"In the label map {label_map.path}, the keypoint {name!r} has id {id_}, but "
+                f"num_keypoints is {num_keypoints}. Number the keypoints from 0, or raise "
+                "num_keypoints."
             )
     return ids

@@ -16,6 +16,7 @@ from pycocotools import mask as coco_mask
 from object_detection._src.base import files, limits
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import counted
 from object_detection._src.cli.flags import Flags
 from object_detection._src.cli.process import script
 from object_detection._src.config.text_file import read_text
@@ -242,10 +243,10 @@ def _create_tf_record_from_coco_annotations(
         if remove_non_person_annotations:
             reasons = f"are not people, {reasons}"
         logger.warning(
-            "Boxes left out of %s: %d. These boxes %s. `object-detection prepare` clips boxes to "
-            "the image instead, and lists each one.",
+            "The conversion of %s left out %s. Boxes are left out if they %s. `object-detection "
+            "prepare` clips boxes to the image instead, and lists each one.",
             annotations_file,
-            skipped,
+            counted(skipped, "box"),
             reasons,
         )
 

@@ -33,7 +33,10 @@ def evaluate(
     findings = Findings()
     folder = os.fspath(eval_dir)
     if evaluator_list:
-        findings.warn("evaluator_list has no effect. Set eval_config.metrics_set.")
+        findings.warn(
+            "The argument evaluator_list has no effect. To choose the metrics, set "
+            "eval_config.metrics_set."
+        )
     earlier_lines = read_metrics(RunFolder(folder))
     with console():
         pipeline = pipeline_of(

@@ -73,7 +73,7 @@ def test_auto_passes_over_weights_that_fail_their_test(monkeypatch, fails, name)
         if fails:
             raise FailedWeightsError("no stop sign")
 
-    monkeypatch.setattr(choosing, "_prove_weights", prove)
+    monkeypatch.setattr(choosing, "_fetch_and_test_weights", prove)
     findings = Findings()
     choice = choosing.choose_model(images(), Budget(has_gpu=True), findings, task="boxes", tile=0)
     assert choice.name == name
@@ -93,7 +93,7 @@ def test_auto_passes_over_weights_that_fail_their_test(monkeypatch, fails, name)
     ],
 )
 def test_the_default_is_auto_unless_a_setting_implies_a_model(project, monkeypatch, flags, family):
-    monkeypatch.setattr(choosing, "_prove_weights", lambda name: None)
+    monkeypatch.setattr(choosing, "_fetch_and_test_weights", lambda name: None)
     jobs = []
     monkeypatch.setattr(
         "object_detection._src.api.training.runs.train", lambda *x: jobs.append(x[0])
@@ -107,7 +107,7 @@ def test_without_its_download_auto_takes_small_and_resumes_under_that_name(proje
     def fail(name):
         raise UserError("no network")
 
-    monkeypatch.setattr(choosing, "_prove_weights", fail)
+    monkeypatch.setattr(choosing, "_fetch_and_test_weights", fail)
     monkeypatch.setattr("object_detection._src.api.training.runs.train", lambda *arguments: None)
     datasets.shapes_as_csv(project.folder / "photos", 6)
     project.run(verbs.main, "train", "photos", "--model_dir=run").succeeds(

@@ -14,7 +14,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.models import families
 from object_detection._src.models.builders.backbone_builder import build_backbone, default_style
 from object_detection._src.models.builders.detector_builder import build_model
-from object_detection._src.models.builders.feature_types import feature_type, table_types
+from object_detection._src.models.builders.feature_types import feature_type, timm_backbone_types
 from object_detection._src.models.family import Family
 from object_detection._src.models.network import OneStageNetwork
 from object_detection._src.models.parts.keras_layouts import backbone_layers, numbered
@@ -115,7 +115,7 @@ class CellFamily(Family):
     name = "anchor_free"  # It borrows this block, having no proto of its own.
 
     def feature_types(self):
-        return dict(table_types(self.name, "cells_{}"))
+        return dict(timm_backbone_types(self.name, "cells_{}"))
 
     def build(self, block, channels):
         kind = feature_type(block.feature_extractor.type, self.feature_types().items())

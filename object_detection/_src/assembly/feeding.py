@@ -6,7 +6,7 @@ import functools
 from object_detection._src.assembly.inputs import CheckedInput, decoding_workers
 from object_detection._src.base.machine import host_bytes
 from object_detection._src.engine.spec import TrainingInput
-from object_detection._src.loader.augment.compose import in_one_kernel
+from object_detection._src.loader.augment.compose import compiled_with_xla
 from object_detection._src.loader.augmentation_builder import (
     build_augmentation,
     keeps_pixel_range,
@@ -68,7 +68,7 @@ def resolve_input(
     steps_before_resizing, steps_after_resizing = split_at_resizing(steps, model.resizer)
     recolor = build_augmentation(steps_after_resizing)
     if steps_after_resizing and config.jit_compile and compiles_on_cpu():
-        recolor = in_one_kernel(recolor)
+        recolor = compiled_with_xla(recolor)
     num_cached_records = 0
     if mosaic_probability(steps):
         num_cached_records = _mosaic_cache_size(data_set)
@@ -83,7 +83,7 @@ def resolve_input(
         batch_format=batch_format or BatchFormat(),
         mosaic_probability=mosaic_probability(steps),
         custom=custom,
-        remembered=num_cached_records,
+        num_cached_records=num_cached_records,
     )
     return TrainingInput(
         source=data.source,

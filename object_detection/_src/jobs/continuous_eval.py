@@ -25,7 +25,7 @@ from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.reporting.metrics_log import MetricsLog
 from object_detection._src.weights.locate import locate, prefixes_in
 from object_detection._src.weights.reader import Checkpoint, DamagedCheckpointError
-from object_detection._src.weights.restore import any_whole, load_for_inference
+from object_detection._src.weights.restore import load_for_inference, newest_readable
 
 logger = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Fi
         prefixes = _prefixes(source)
         checkpoint_folder = source
     trained = RunFolder.holding(checkpoint_folder)
-    spec = assemble(job, findings, evaluated=any_whole(prefixes), trained=trained)
+    spec = assemble(job, findings, evaluated=newest_readable(prefixes), trained=trained)
     run.create()
     run.refuse_foreign_files(trains=False)
     # A file in a bucket cannot be appended to, so two writers would overwrite each other's lines.

@@ -19,7 +19,7 @@ from object_detection._src.jobs.continuous_eval import load_newest
 from object_detection._src.reporting.metrics_log import MetricsLog
 from object_detection._src.weights.layout import object_tree
 from object_detection._src.weights.locate import prefixes_in
-from object_detection._src.weights.restore import any_whole
+from object_detection._src.weights.restore import newest_readable
 
 
 def evaluate_for_cluster(
@@ -33,10 +33,10 @@ def evaluate_for_cluster(
     seen = set[str]()
     with (
         run.explaining_file_errors(),
-        peers.answering(cluster.evaluator),
+        peers.listening(cluster.evaluator),
         Watchdog() as watchdog,
     ):
-        spec = assemble(job, findings, evaluated=any_whole(prefixes_in(run.checkpoints)))
+        spec = assemble(job, findings, evaluated=newest_readable(prefixes_in(run.checkpoints)))
         run.create()
         run.refuse_foreign_files(trains=True)
         step = tf.Variable(0, dtype=tf.int64)

@@ -182,7 +182,7 @@ class TrainingBatches(Iterator[Batch]):
         recolor: Augmentation | None = None,
         mosaic_probability: float = 0.0,
         custom: Augmenter | None = None,
-        remembered: int = 0,
+        num_cached_records: int = 0,
         shard: Shard = WHOLE,
         on_first: Callable[[Batch], None] | None = None,
     ) -> None:
@@ -199,12 +199,12 @@ class TrainingBatches(Iterator[Batch]):
             recolor: An augmentation to apply after resizing. It must not move any object.
             mosaic_probability: The probability that an image is replaced by a mosaic of four.
             custom: The user's Python augmentations, to apply after the mosaic and before `augment`.
-            remembered: The number of recently decoded records to cache. It affects only the speed.
+            num_cached_records: How many recently decoded records to cache, for speed.
             shard: The slice of each global batch that this iterator yields, in distributed
                 training.
             on_first: Called once, with the first batch that is yielded.
         """
-        self._load_record = functools.lru_cache(remembered)(source.load)
+        self._load_record = functools.lru_cache(num_cached_records)(source.load)
         self._order = order
         self._seed = seed
         self._batching = batching

@@ -68,7 +68,7 @@ class DictModel:
         }
         for name in self.detector.detail_names:
             tensors[f"detection_{name}"] = getattr(detections, name)
-        return tensors | self._adapter.details(outputs, detections)
+        return tensors | self._adapter.extra_outputs(outputs, detections)
 
     def outputs(self, prediction_dict: Tensors, true_shapes: tf.Tensor) -> Any:
         """Converts the dict that `predict` returned back into the detector's named tuple."""

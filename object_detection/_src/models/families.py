@@ -84,7 +84,7 @@ def feature_types() -> dict[str, FeatureType]:
     return {name: kind for family in FAMILIES for name, kind in family.feature_types().items()}
 
 
-def timm_twin(name: str) -> str | None:
+def timm_variant_of(name: str) -> str | None:
     """Returns the variant of the feature extractor type `name` that loads timm's weights.
 
     For example, "faster_rcnn_resnet50_keras" gives "faster_rcnn_resnet50_timm". Returns None if

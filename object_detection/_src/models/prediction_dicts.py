@@ -41,7 +41,7 @@ class DictAdapter(Generic[_Network, _Outputs]):
         """
         return given["outputs"]
 
-    def details(self, outputs: _Outputs, found: DetectionBatch) -> Tensors:
+    def extra_outputs(self, outputs: _Outputs, found: DetectionBatch) -> Tensors:
         """Returns architecture-specific entries, such as raw scores, for `postprocess`'s result.
 
         They are merged into the dict of boxes, scores, classes and number of detections, and
@@ -92,7 +92,7 @@ class DenseAdapter(DictAdapter[DenseNetwork, DenseOutputs]):
             **optional,
         )
 
-    def details(self, outputs: DenseOutputs, found: DetectionBatch) -> Tensors:
+    def extra_outputs(self, outputs: DenseOutputs, found: DetectionBatch) -> Tensors:
         boxes, scores = self._detector.decode(outputs)
         return {
             Keys.detection_multiclass_scores: per_detection(scores, found),

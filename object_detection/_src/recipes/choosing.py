@@ -110,7 +110,7 @@ def choose_model(
     for choice in better:
         try:
             if fetches_weights or choice.name == _D_FINE:
-                _prove_weights(choice.name)
+                _fetch_and_test_weights(choice.name)
             return choice
         except UserError as error:
             findings.warn(
@@ -181,7 +181,7 @@ def _reason_against_owl_vit(images: Sequence[CheckedSample], budget: Budget) -> 
     class_counts = _class_counts(images)
     has_labels = len(class_counts) > 1 and class_counts.total() >= _AMPLE_OBJECTS
     has_time = budget.has_gpu or anchor_free.affordable_epochs(images, budget) >= _AMPLE_EPOCHS
-    if has_labels and has_time and anchor_free.shows_objects(images):
+    if has_labels and has_time and anchor_free.objects_are_large_enough(images):
         return "there are enough labels and enough time to train all of its layers"
     return None
 
@@ -195,7 +195,7 @@ def _is_multiple(size: tuple[int, int] | None, stride: int) -> bool:
     return size is None or all(side % stride == 0 for side in size)
 
 
-def _prove_weights(name: str) -> None:
+def _fetch_and_test_weights(name: str) -> None:
     """Downloads a pretrained detector's weights and, for a COCO model, runs the self-test.
 
     The self-test is to detect a stop sign in a synthetic image. This function imports TensorFlow.

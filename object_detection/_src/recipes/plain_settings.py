@@ -111,7 +111,7 @@ def apply_settings(settings: Settings, config: TrainEvalPipelineConfig, findings
         is_on = settings.get(name)
         if is_on is not None:
             _switch_augmentation(training, name, is_on=bool(is_on))
-    swap_in_flips(training, order)
+    set_flip_permutation(training, order)
     set_affine(
         training,
         rotation_degrees=settings.get("rotation_degrees"),
@@ -125,7 +125,7 @@ def remove_flips(training: TrainConfig) -> None:
     _switch_augmentation(training, "vertical_flip", is_on=False)
 
 
-def swap_in_flips(training: TrainConfig, order: Collection[int]) -> None:
+def set_flip_permutation(training: TrainConfig, order: Collection[int]) -> None:
     """Sets `keypoint_flip_permutation` to `order` in each flip augmentation that has none."""
     for flip in flips_in(training):
         flip.keypoint_flip_permutation[:] = list(flip.keypoint_flip_permutation or order)

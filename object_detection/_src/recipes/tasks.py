@@ -8,7 +8,7 @@ from object_detection._src.config.model_block import block_of, keypoint_names, t
 from object_detection._src.data.ingest.split_data import SplitData
 from object_detection._src.evaluation.evaluator_builder import COCO, COCO_KEYPOINTS, COCO_MASKS
 from object_detection._src.models.families import family_of
-from object_detection._src.recipes.plain_settings import remove_flips, swap_in_flips
+from object_detection._src.recipes.plain_settings import remove_flips, set_flip_permutation
 from object_detection._src.structures.skeleton import Skeleton
 from object_detection._src.zoo.configs import PRESETS
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
@@ -139,6 +139,6 @@ def _set_keypoints(config: TrainEvalPipelineConfig, skeleton: Skeleton, findings
         return
     if not has_flips(config):
         return
-    swap_in_flips(config.train_config, order)
+    set_flip_permutation(config.train_config, order)
     pairs = [f"{names[a]} with {names[b]}" for a, b in enumerate(order) if a < b]
     findings.note(f"Flip augmentation swaps {', '.join(pairs) or 'no keypoints'}")

@@ -58,7 +58,7 @@ def locate_by_step(path: str, findings: Findings) -> str:
     by_step: dict[int, str] = {}
     for prefix in prefixes_in(folder or "."):
         if os.path.basename(prefix).startswith("ckpt-"):
-            checkpoint = any_whole([prefix])
+            checkpoint = newest_readable([prefix])
             if checkpoint:
                 by_step[checkpoint.step] = checkpoint.prefix
     if by_step and int(named[2]) not in by_step:
@@ -69,7 +69,7 @@ def locate_by_step(path: str, findings: Findings) -> str:
     return by_step.get(int(named[2])) or locate(path, findings)
 
 
-def any_whole(prefixes: Sequence[str]) -> Checkpoint | None:
+def newest_readable(prefixes: Sequence[str]) -> Checkpoint | None:
     """Opens the last checkpoint in `prefixes` whose index is readable, or returns None."""
     for prefix in reversed(prefixes):
         with contextlib.suppress(UserError):

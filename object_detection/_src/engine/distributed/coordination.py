@@ -35,7 +35,7 @@ def join_cluster(cluster: Cluster) -> Iterator[Replicas]:
     if cluster.evaluator and not others:
         own_address = cluster.trainers[0]
     try:
-        with peers.answering(own_address), peers.Peers(others).watched():
+        with peers.listening(own_address), peers.Peers(others).watched():
             replicas = Replicas.of(cluster)
             yield replicas
             replicas.gather(0)  # A trainer that left early would seem to have crashed.
@@ -43,7 +43,7 @@ def join_cluster(cluster: Cluster) -> Iterator[Replicas]:
         if not others or isinstance(error, tf.errors.InvalidArgumentError):
             raise
         time.sleep(peers.POLL_SECONDS)  # A port closes a moment after its connections.
-        lost = [address for address in others if not peers.answers(address)]
+        lost = [address for address in others if not peers.is_reachable(address)]
         if lost:
             cause = f"The task at {lost[0]} has stopped, so this task stops too."
         else:
@@ -72,7 +72,7 @@ def wait_for_evaluator(run: RunFolder, mark: str, cluster: Cluster) -> None:
     files.write(run.finished_marker, mark)
     logger.info("Waiting for the evaluator")
     deadline = time.monotonic() + _EVALUATOR_TIMEOUT_SECONDS
-    while peers.answers(cluster.evaluator) and time.monotonic() < deadline:
+    while peers.is_reachable(cluster.evaluator) and time.monotonic() < deadline:
         time.sleep(peers.POLL_SECONDS)
 
 

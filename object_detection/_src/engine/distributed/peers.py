@@ -10,12 +10,12 @@ from collections.abc import Iterator, Sequence
 from object_detection._src.base.errors import UserError
 
 POLL_SECONDS = 1.0
-SILENT_SECONDS = 10.0  # A task that stops answering for this long counts as lost.
+SILENT_SECONDS = 10.0  # A task that is unreachable for this long counts as lost.
 START_SECONDS = 1800.0  # The machines of one job can start many minutes apart.
 RESTART = "Restart the job to resume from the last checkpoint."
 
 
-def answers(address: str) -> bool:
+def is_reachable(address: str) -> bool:
     """Returns whether a TCP connection to `address`, a HOST:PORT, succeeds."""
     host, _, port = address.rpartition(":")
     try:
@@ -26,7 +26,7 @@ def answers(address: str) -> bool:
 
 
 @contextlib.contextmanager
-def answering(address: str | None) -> Iterator[None]:
+def listening(address: str | None) -> Iterator[None]:
     """Listens at `address` within the `with` block, so other processes see this one as alive.
 
     This is for a process of a distributed job that runs no TensorFlow server. If `address` is None,
@@ -72,7 +72,7 @@ class Peers:
         Returns None otherwise.
         """
         for address, last_answer in self._last_answers.items():
-            if answers(address):
+            if is_reachable(address):
                 self._last_answers[address] = time.monotonic()
             elif last_answer is None and time.monotonic() - self._started > START_SECONDS:
                 return f"The task at {address} has not started. Check its log, and TF_CONFIG."

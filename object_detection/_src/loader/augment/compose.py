@@ -47,7 +47,7 @@ def on_floats(step: Augmentation) -> Augmentation:
     return lambda sample, random: step(sample.as_float(), random)
 
 
-def in_one_kernel(step: Augmentation) -> Augmentation:
+def compiled_with_xla(step: Augmentation) -> Augmentation:
     """Returns the augmentation `step` compiled with XLA, which fuses its ops into one kernel.
 
     `step` must change only the pixels, not the ground truth. Each new image size triggers a

@@ -51,7 +51,7 @@ class AlbumentationsAdapter:
             for transform in transforms
             if getattr(transform, "border_mode", None) in _REFLECTING_BORDERS
         ]
-        self._template = _nested(pipeline)
+        self._template = _wrapped_in_compose(pipeline)
         # A pipeline holds its random state, so each call needs a copy that no other thread uses.
         self._idle_copies: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
@@ -77,7 +77,7 @@ class AlbumentationsAdapter:
             inputs["masks"] = masks.astype(np.uint8)
         if sample.keypoints is not None:
             probes = _with_probes(sample.keypoints, sample.image.shape[:2])
-            inputs["keypoints"] = _listed(probes)
+            inputs["keypoints"] = _visible_points(probes)
 
         outputs = self._run(inputs, rng)
 
@@ -131,7 +131,7 @@ def _transforms_in(pipeline: Any) -> Iterator[Any]:
         yield from _transforms_in(child)
 
 
-def _nested(pipeline: Any) -> Any:
+def _wrapped_in_compose(pipeline: Any) -> Any:
     """Returns a `Compose` around a copy of `pipeline`, for boxes and keypoints in pixels."""
     library = sys.modules["albumentations"]
     processors = getattr(pipeline, "processors", {})
@@ -171,7 +171,7 @@ def _with_probes(keypoints: NDArray[Any], size: tuple[int, ...]) -> NDArray[Any]
     return (points + inwards * [[0, 0], [1, 0], [0, 1]]).clip(0, last_pixel)
 
 
-def _listed(probes: NDArray[Any]) -> NDArray[np.float32]:
+def _visible_points(probes: NDArray[Any]) -> NDArray[np.float32]:
     """Returns the visible points as rows of x, y and the point's index among all points."""
     points = probes.reshape(-1, 2)
     indices = np.flatnonzero(~np.isnan(points).any(axis=1))
@@ -183,7 +183,7 @@ def _moved_keypoints(probes: NDArray[Any], listed: Any, sample: TrainingSample) 
 
     Args:
         probes: The result of `_with_probes`, before the pipeline.
-        listed: The pipeline's output for the keypoints `_listed(probes)`.
+        listed: The pipeline's output for the keypoints `_visible_points(probes)`.
         sample: The sample before the pipeline.
     """
     listed = np.reshape(listed, [-1, 3])

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from object_detection._src.models.builders.feature_types import FeatureType, table_types
+from object_detection._src.models.builders.feature_types import FeatureType, timm_backbone_types
 
 
 def feature_types() -> Iterator[tuple[str, FeatureType]]:
     """Yields the name and the `FeatureType` of each of the anchor-free detector's backbones."""
-    yield from table_types("anchor_free", "anchor_free_{}_timm", with_resnets=True)
+    yield from timm_backbone_types("anchor_free", "anchor_free_{}_timm", with_resnets=True)

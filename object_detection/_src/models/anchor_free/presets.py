@@ -52,7 +52,7 @@ def affordable_epochs(images: Sequence[CheckedSample], budget: Budget) -> float:
     return budget.cpu_gflop / (len(images) * _GFLOP_PER_MEGAPIXEL * math.prod(size) / 1e6)
 
 
-def shows_objects(images: Sequence[CheckedSample]) -> bool:
+def objects_are_large_enough(images: Sequence[CheckedSample]) -> bool:
     """Returns whether the objects are large enough for the `small` preset to detect well.
 
     Their size in pixels is measured at the largest input size that may be chosen for the preset.

@@ -20,7 +20,7 @@ class FeatureType:
     pyramid: bool  # Whether the neck is a feature pyramid.
     origin: Origin  # The source of the pretrained weights that fit the backbone.
     variant: str = ""  # A further choice, such as "ppn" or MobileDet's target processor.
-    # Whether a ResNet is built as in `keras.applications`. `timm_twin` disregards this.
+    # Whether a ResNet is built as in `keras.applications`. `timm_variant_of` disregards this.
     is_keras_application: bool = field(default=False, compare=False)
 
     @property
@@ -37,7 +37,7 @@ RESNET_DEPTHS: dict[Origin, tuple[int, ...]] = {
 }
 
 
-def table_types(
+def timm_backbone_types(
     family: str, pattern: str, *, with_resnets: bool = False
 ) -> Iterator[tuple[str, FeatureType]]:
     """Yields a (name, `FeatureType`) pair, with an FPN neck, for each backbone in `BACKBONES`.

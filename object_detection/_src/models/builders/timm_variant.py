@@ -2,7 +2,7 @@
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import Pipeline
-from object_detection._src.models.families import timm_twin
+from object_detection._src.models.families import timm_variant_of
 from object_detection._src.weights import pretrained
 
 
@@ -21,7 +21,7 @@ def fit_type_to_weights(pipeline: Pipeline, findings: Findings) -> None:
     if not family:
         return
     extractor = getattr(model, family).feature_extractor
-    timm_type = timm_twin(extractor.type)
+    timm_type = timm_variant_of(extractor.type)
     if timm_type is not None and timm_type != extractor.type:
         findings.note(
             f"The weights {source} are for timm's variant of ResNet, so feature_extractor.type is "

@@ -70,7 +70,7 @@ class CenterNetFamily(Family):
         return CenterNetAdapter
 
     def settle(self, block: Any, keys: Collection[str] | None, findings: Findings) -> None:
-        tasks.settle_tasks(block, keys, findings)
+        tasks.drop_unusable_tasks(block, keys, findings)
 
     def has_mask_head(self, keys: Collection[str]) -> bool:
         return tasks.has_heads(keys, "mask_estimation_task")

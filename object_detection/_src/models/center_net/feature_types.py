@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator
 
-from object_detection._src.models.builders.feature_types import FeatureType, table_types
+from object_detection._src.models.builders.feature_types import FeatureType, timm_backbone_types
 from object_detection._src.models.center_net.hourglass import SIZES
 
 _type = functools.partial(FeatureType, "center_net")
@@ -24,4 +24,4 @@ def feature_types() -> Iterator[tuple[str, FeatureType]]:
         yield name, _type("mobilenet", 2, pyramid=True, origin="tf2")
     for depth in SIZES:
         yield f"hourglass_{depth}", _type("hourglass", depth, pyramid=False, origin="tf2")
-    yield from table_types("center_net", "{}_fpn_timm")
+    yield from timm_backbone_types("center_net", "{}_fpn_timm")

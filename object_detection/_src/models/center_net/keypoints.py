@@ -15,7 +15,7 @@ from object_detection._src.models.center_net import maps
 from object_detection._src.models.center_net.loss import (
     Objects,
     Sums,
-    has_known_heat,
+    counts_in_loss,
     ignored_cells,
 )
 from object_detection._src.models.center_net.maps import CenterNetOutputs
@@ -98,7 +98,7 @@ class KeypointLoss:
         is_known = outputs.inside & ~_cells_in_boxes(objects, is_unlabelled, heatmaps)
         is_ignored = ignored_cells(objects.labels.ignored, outputs)
         if is_ignored is not None:
-            is_known &= has_known_heat(targets, is_ignored[..., self.heads.class_index, tf.newaxis])
+            is_known &= counts_in_loss(targets, is_ignored[..., self.heads.class_index, tf.newaxis])
 
         centers = tf.broadcast_to(objects.cells[:, :, tf.newaxis], tf.shape(points))
         sums = (
@@ -142,7 +142,7 @@ class KeypointLoss:
         is_inside = tf.reduce_all((cells >= 0) & (cells < tf.cast([height, width], tf.float32)), -1)
         weights = tf.where(is_inside, tf.transpose(weights, [0, 2, 1])[..., tf.newaxis], 0.0)
         weights = tf.reshape(weights, [batch, num_keypoints, -1, 1])
-        indices = tf.reshape(maps.places_of(cells, offsets), [batch, num_keypoints, -1])
+        indices = tf.reshape(maps.cell_indices(cells, offsets), [batch, num_keypoints, -1])
         predicted = _offsets_at(offsets, indices)
         targets = tf.reshape(points - cells, tf.shape(predicted))
         cell_losses = self.point_loss(predicted - targets, weights)

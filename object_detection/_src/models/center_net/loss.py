@@ -47,7 +47,7 @@ class Objects(NamedTuple):
         return tf.math.count_nonzero(self.weights, axis=1, dtype=tf.float32)
 
 
-def has_known_heat(heat: tf.Tensor, is_ignored: tf.Tensor) -> tf.Tensor:
+def counts_in_loss(heat: tf.Tensor, is_ignored: tf.Tensor) -> tf.Tensor:
     """Returns a bool mask of the heatmap cells that count in the loss.
 
     A cell counts unless `is_ignored` marks it, as in a crowd region. An ignored cell still counts
@@ -93,11 +93,11 @@ class BoxLoss:
             is_ignored = ignored_cells(regions, outputs)
             targets = heatmap
             if is_ignored is not None:
-                targets = tf.where(has_known_heat(heatmap, is_ignored), heatmap, 0.0)
+                targets = tf.where(counts_in_loss(heatmap, is_ignored), heatmap, 0.0)
             cell_losses = class_losses(self.center_loss, outputs.centers, targets, is_ignored)
             return tf.reduce_sum(tf.where(outputs.inside, cell_losses, 0.0), axis=[1, 2, 3])
 
-        center_indices = maps.places_of(objects.cells, outputs.centers)
+        center_indices = maps.cell_indices(objects.cells, outputs.centers)
 
         def regression_loss(predictions: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
             errors = maps.read(predictions, center_indices) - targets

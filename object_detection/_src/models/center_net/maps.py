@@ -85,7 +85,7 @@ def corners(places: tf.Tensor, width: IntOrTensor) -> tf.Tensor:
     return tf.cast(tf.stack([places // width, places % width], axis=-1), tf.float32)
 
 
-def places_of(cells: tf.Tensor, maps: tf.Tensor) -> tf.Tensor:
+def cell_indices(cells: tf.Tensor, maps: tf.Tensor) -> tf.Tensor:
     """Converts cell positions (y, x) [..., 2] to row-major cell indices, `y * w + x`.
 
     `maps` [B, h, w, channels] supplies the height and width. A position outside that grid gets the

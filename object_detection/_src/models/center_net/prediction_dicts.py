@@ -27,7 +27,7 @@ class CenterNetAdapter(DictAdapter[CenterNet, CenterNetOutputs]):
         by_head = {name: given[name] for name in self._detector.heads}
         return CenterNetOutputs.of(image_size, true_sizes, [], by_head)
 
-    def details(self, outputs: CenterNetOutputs, found: DetectionBatch) -> Tensors:
+    def extra_outputs(self, outputs: CenterNetOutputs, found: DetectionBatch) -> Tensors:
         batch, _, _, num_classes = shape_of(outputs.centers)
         scores = tf.reshape(tf.sigmoid(outputs.centers), [batch, -1, num_classes])
         return {

@@ -27,7 +27,7 @@ def has_heads(keys: Collection[str], task: str) -> bool:
     return any(substring in key.replace(".S", "/") for key in keys)
 
 
-def settle_tasks(block: Any, keys: Collection[str] | None, findings: Findings) -> None:
+def drop_unusable_tasks(block: Any, keys: Collection[str] | None, findings: Findings) -> None:
     """Removes the mask and keypoint settings that cannot be used from a `center_net` config.
 
     A field such as `mask_estimation_task` is removed if the checkpoint has no weights for its

@@ -11,7 +11,7 @@ from object_detection._src.models.builders.backbone_builder import (
 from object_detection._src.models.builders.feature_types import (
     FeatureType,
     feature_type,
-    table_types,
+    timm_backbone_types,
 )
 from object_detection._src.models.builders.post_processing_builder import build_nms
 from object_detection._src.models.builders.set_loss_builder import (
@@ -29,7 +29,7 @@ from slim.transformer import TransformerStyle
 
 def feature_types() -> Iterator[tuple[str, FeatureType]]:
     """Yields the name and the `FeatureType` of each of DETR's backbones."""
-    yield from table_types("detr", "detr_{}_timm", with_resnets=True)
+    yield from timm_backbone_types("detr", "detr_{}_timm", with_resnets=True)
 
 
 def build_detr(config: Detr, channels: int) -> tuple[DetrNetwork, Layout]:

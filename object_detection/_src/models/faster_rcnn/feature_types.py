@@ -7,7 +7,7 @@ from object_detection._src.models.builders.feature_types import (
     RESNET_DEPTHS,
     SUFFIXES,
     FeatureType,
-    table_types,
+    timm_backbone_types,
 )
 
 _type = functools.partial(FeatureType, "faster_rcnn")
@@ -31,4 +31,4 @@ def feature_types() -> Iterator[tuple[str, FeatureType]]:
             kind = _type("inception_resnet", 2, pyramid=False, origin=origin)
             yield f"faster_rcnn_inception_resnet_v2{suffix}", kind
     yield "faster_rcnn_inception_v2", _type("inception", 2, pyramid=False, origin="tf1")
-    yield from table_types("faster_rcnn", "faster_rcnn_{}_fpn_timm")
+    yield from timm_backbone_types("faster_rcnn", "faster_rcnn_{}_fpn_timm")

@@ -71,7 +71,7 @@ class FasterRcnnAdapter(DictAdapter[FasterRcnn, FasterRcnnOutputs]):
             masks=masks,
         )
 
-    def details(self, outputs: FasterRcnnOutputs, found: DetectionBatch) -> Tensors:
+    def extra_outputs(self, outputs: FasterRcnnOutputs, found: DetectionBatch) -> Tensors:
         boxes, scores = self._detector.decode(outputs)
         windows = box_ops.true_windows(outputs.true_sizes, outputs.frame[:2])[:, tf.newaxis]
         # A region's raw box is the box of its best class, or the one box that all classes share.

@@ -63,5 +63,5 @@ class OwlVitFamily(Family):
         """
         from object_detection._src.models.owl_vit import words
 
-        from_text = words.by_words(checkpoint, layout, names)
+        from_text = words.from_text_embeddings(checkpoint, layout, names)
         return from_text or super().class_weights(checkpoint, layout, names)

@@ -47,7 +47,7 @@ _POSITIONS_KEY = f"{TEXT_SCOPE}/embeddings/position_embedding/embeddings"
 _PROJECTION_KEY = f"{TEXT_SCOPE}/projection/weights"
 
 
-def by_words(
+def from_text_embeddings(
     checkpoint: Checkpoint, layout: Layout, names: Mapping[int, str]
 ) -> ClassWeights | None:
     """Returns initial class embeddings, which the checkpoint's text encoder computes from names.

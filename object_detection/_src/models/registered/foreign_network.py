@@ -53,7 +53,7 @@ class ForeignNetwork:
             replaceable = [weight for weight in weights if id(weight.value) not in plain_ids]
             self._keras = KerasState(name, layers, replaceable)
             self.variables = self._keras.copies + self.variables
-        self._check_reads_only([*self.variables, *plain], blank_image)
+        self._check_variables_are_known([*self.variables, *plain], blank_image)
 
     def __call__(self, images: tf.Tensor, mode: Mode) -> list[tf.Tensor]:
         """Returns the flattened outputs, and in training updates batch norm's statistics."""
@@ -62,7 +62,7 @@ class ForeignNetwork:
         with self._keras.in_place(mode, functools.partial(self._seed, mode)):
             return self._call(images, mode)
 
-    def _check_reads_only(self, known: Iterable[tf.Variable], image: tf.Tensor) -> None:
+    def _check_variables_are_known(self, known: Iterable[tf.Variable], image: tf.Tensor) -> None:
         """Raises `UserError` if a forward pass reads a trainable variable that is not in `known`.
 
         This has two causes. Either no attribute of the network holds the variable, or a Keras layer

@@ -7,7 +7,7 @@ from object_detection._src.models.builders.feature_types import (
     RESNET_DEPTHS,
     SUFFIXES,
     FeatureType,
-    table_types,
+    timm_backbone_types,
 )
 from slim import mobiledet, searched_mobilenets
 
@@ -42,7 +42,7 @@ def feature_types() -> Iterator[tuple[str, FeatureType]]:
             f"ssd_efficientnet-b{size}_bifpn_keras",
             _type("efficientnet", size, pyramid=True, origin="tf2"),
         )
-    yield from table_types("ssd", "ssd_{}_fpn_timm")
+    yield from timm_backbone_types("ssd", "ssd_{}_fpn_timm")
 
 
 def _tf1_types() -> Iterator[tuple[str, FeatureType]]:

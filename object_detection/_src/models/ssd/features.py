@@ -65,7 +65,7 @@ def build_features(
             return builder.resnet()
         case "efficientnet":
             return builder.efficientnet()
-    return builder.from_table()
+    return builder.timm_backbone()
 
 
 @dataclass(frozen=True)
@@ -190,7 +190,7 @@ class _FeatureExtractorBuilder:
         base = block(f"{scope}/Base_Conv2d_1x1_1024", (backbone.channels[4], 1024), 1, self.style)
         return backbone, PoolingPyramid(base, backbone.channels[4], self.config.num_layers)
 
-    def from_table(self) -> tuple[Backbone, Neck]:
+    def timm_backbone(self) -> tuple[Backbone, Neck]:
         """Builds one of the timm backbones that `BACKBONES` lists, with an FPN as its neck."""
         style = self._backbone_style(default_style(self.kind))
         backbone = build_backbone(
