@@ -62,7 +62,7 @@ def test_other_models_are_fitted_too(model, data, project):
     result = project.run(
         verbs.main, "prepare", data, "--out=out", "--model", model, "--weights=none"
     )
-    result.succeeds("Input size" if model == "large" else "aspect ratios: 1.00, 1.00, 1.00")
+    result.succeeds("Input size" if model == "large" else "boxes: 1.00, 1.00, 1.00")
     project.run(verbs.main, "check", "out/pipeline.config").succeeds("3 classes")
 
 

@@ -75,7 +75,7 @@ def test_what_is_printed_and_stored_is_what_ran(project, fake_network):
         ({"mosaic": "no"}, "True or False"),
         ({"epochs": 3, "time_budget": "1m"}, "not both"),
         ({"task": "mask"}, "Did you mean"),
-        ({"task": "masks", "model": "detr-resnet-50"}, "one of the presets"),
+        ({"task": "masks", "model": "detr-resnet-50"}, "nano, small, large"),
         ({"task": "masks"}, "needs a polygon"),
         ({"task": "keypoints"}, "YOLO pose"),
         ({"tile": 5}, "such as 320"),

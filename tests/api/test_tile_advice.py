@@ -26,7 +26,7 @@ def test_tiles_are_not_advised_if_they_would_cut_up_many_objects(project):
 
 def test_advised_tiles_are_accepted_without_other_advice(project):
     prepare(project, FEW_LARGE).succeeds("160x160", "--tile 320")
-    assert "--tile" not in prepare(project, FEW_LARGE, "--tile=320").succeeds("Tiles of 320").err
+    assert "--tile" not in prepare(project, FEW_LARGE, "--tile=320").succeeds("tiles of 320").err
 
 
 def test_tiles_that_cut_up_many_objects_get_a_warning(project):

@@ -75,7 +75,7 @@ def test_a_config_written_on_windows_is_simulated_by_its_backslashes(project):
     (project.folder / "new données [1]").mkdir()
     shutil.move("train.record", "new données [1]")
     project.edit("train.record", r".\new données [1]\train.record")
-    project.check().succeeds("Using ./new données [1]/train.record", "Training data: 10 images")
+    project.check().succeeds("./new données [1]/train.record is used", "Training data: 10 images")
     project.edit("eval.record", r"C:\Users\me\eval.record")
     project.check().refuses(r"C:\Users\me\eval.record does not exist. It is a Windows path")
 

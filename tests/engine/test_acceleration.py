@@ -183,7 +183,7 @@ def test_dropped_steps_are_reported_and_the_floor_is_warned_of(
     monkeypatch.setattr(LossScale, "unscaled", lambda own, xs: real(own, [x * np.inf for x in xs]))
     project.set("train_config { num_steps: 16 batch_size: 1 jit_compile: false }")
     gpu((8, 0))
-    result = project.train().succeeds("without loss scaling", "in float16: 16 steps")
+    result = project.train().succeeds("without loss scaling", "skipped 16 steps")
     assert (result.out + result.err).count("without loss scaling") == 1
     assert project.metrics("train")[-1]["dropped_steps"] == 16
 

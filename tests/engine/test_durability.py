@@ -86,7 +86,7 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(part, project, fake_n
     project.train("--checkpoint_every_n=2").succeeds()
     whole, path = project.stored(), project.model_dir / f"ckpt-3.{part}"
     path.write_bytes(path.read_bytes()[:2000])
-    project.train().succeeds("ckpt-3 is damaged", "Falling back to", "step 2 of this run")
+    project.train().succeeds("ckpt-3 is damaged", "older checkpoint", "step 2 of this run")
     assert_same_bits(project.stored(), whole)
 
 
@@ -107,7 +107,7 @@ def test_a_simulated_full_disk_costs_no_checkpoint(project, monkeypatch, fake_ne
 
 def test_a_loss_that_blows_up_stops_the_run_and_is_not_saved(project):
     project.edit("learning_rate: 0.002", "learning_rate: 1e25")
-    project.train("--checkpoint_every_n=2").ends(1, "At step 2, Loss/", "learning rate (1e+25)")
+    project.train("--checkpoint_every_n=2").ends(1, "at step 2", "Loss/", "learning rate (1e+25)")
     assert saved_steps(project.model_dir) == [0]
 
 

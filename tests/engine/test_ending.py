@@ -109,7 +109,7 @@ def test_a_resumed_run_keeps_its_schedule(project, simulated_clock):
     simulated_clock.stop_at = 10
     project.train("--time_budget=40s").ends(128 + signal.SIGTERM)
     fitted = read_pipeline("run/pipeline.config", Findings()).config.train_config.num_steps
-    project.train("--time_budget=40s").succeeds(f"keeps its schedule of {fitted}")
+    project.train("--time_budget=40s").succeeds(f"length of {fitted}")
     assert 20 < project.stored()["step"] == fitted < 40
 
 

@@ -129,9 +129,7 @@ def test_a_config_in_the_output_folder_is_never_replaced(demo, project, unchecke
 
     config.write_text(mine := "# Mine.\n" + (demo / "pipeline.config").read_text())
     override = "--config_override=train_config { batch_size: 3 }"
-    run_script(project, demo, "exporter_main_v2", override, config=config).succeeds(
-        "not overwritten"
-    )
+    run_script(project, demo, "exporter_main_v2", override, config=config).succeeds("input config")
     assert config.read_text() == mine and Path("out [1]/saved_model/saved_model.pb").exists()
 
 

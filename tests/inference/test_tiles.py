@@ -121,7 +121,7 @@ def test_tiles_are_suggested_cut_and_remembered(project):
             assert pixels[y, x].min() > 100
 
     project.fit(data, "--tile=640", "--num_steps=1").succeeds(
-        "Tiles of 640", "Evaluation at step 1"
+        "tiles of 640", "Evaluation at step 1"
     )
     project.fit(data, "--tile=320", "--num_steps=1").refuses("started with --tile 640")
     exported = object_detection.load(object_detection.load("run").export("onnx", "m.onnx"))

@@ -130,7 +130,7 @@ def test_the_converters_write_records_that_the_trainer_takes(project):
         f"--val_image_dir={root}/JPEGImages",
         "--output_dir=.",
     )
-    project.run(create_coco_tf_record.main, *flags).succeeds("left out of val.json: 1.")
+    project.run(create_coco_tf_record.main, *flags).succeeds("val.json", "1 box.")
     project.edit("eval.record", "coco_val.record-?????-of-00050")
     project.check().succeeds("Training data: 1 image, 1 box", "Evaluation data: 1 image, 2 boxes")
 

@@ -79,6 +79,6 @@ def test_a_copied_script_trains_in_its_own_scope_and_evaluates(project, capsys, 
         wait_interval=300,
         timeout=0,
     )
-    said = re.findall("Arguments that have no effect here: (.*)", capsys.readouterr().out)
+    said = re.findall("arguments .* no effect: (.*)", capsys.readouterr().out)
     assert said == ["num_steps_per_iteration", "wait_interval"]
     assert [(line["step"], line["num_images"]) for line in project.metrics("eval")] == [(3, 5)]

@@ -62,7 +62,7 @@ def test_all_variables_means_all_but_the_class_layers(project, case):
 )
 def test_a_path_that_can_mean_one_checkpoint_is_repaired(written, project, download):
     project.check(start_from(download / written)).succeeds(
-        "is not a checkpoint prefix. Using", "ckpt-0 (backbone loaded"
+        "is not a checkpoint prefix", "ckpt-0 (backbone loaded"
     )
 
 
@@ -81,7 +81,7 @@ def test_the_kind_of_checkpoint_is_read_from_its_keys(project, download):
     result = project.check(
         start_from(download / "ckpt-0", 'fine_tune_checkpoint_type: "classification"')
     )
-    result.succeeds("the checkpoint is for detection", "backbone loaded, neck loaded, heads fresh")
+    result.succeeds("'detection' is used", "backbone loaded, neck loaded, heads fresh")
 
 
 def test_another_architecture_is_refused_with_both_names(project, download):

@@ -102,7 +102,7 @@ def test_a_tutorials_path_that_is_missing_gets_the_zoo_name(project):
     result = project.check(
         f'train_config {{ fine_tune_checkpoint: "pre/{NAME}/checkpoint/ckpt-0" }}'
     )
-    result.refuses(f'To have it downloaded, write "{NAME}"')
+    result.refuses(f'to "{NAME}"')
 
 
 def test_a_zoo_name_predicts_with_cocos_class_names_once_it_is_proven(
@@ -147,7 +147,7 @@ def test_timms_variant_is_recorded_in_the_runs_config(project, fake_network):
     from_hub(50)
     project.config.write_text(models.config_for("faster_rcnn_resnet50_keras"))
     project.set('train_config { fine_tune_checkpoint: "hf://timm/resnet50.a1_in1k" num_steps: 1 }')
-    project.train().succeeds("becomes faster_rcnn_resnet50_timm", "backbone loaded")
+    project.train().succeeds("to faster_rcnn_resnet50_timm", "backbone loaded")
     assert "faster_rcnn_resnet50_timm" in (project.model_dir / "pipeline.config").read_text()
     result = project.check('train_config { fine_tune_checkpoint: "run/ckpt-2" }')
     result.refuses("does not fit the config's faster_rcnn_resnet50_keras")

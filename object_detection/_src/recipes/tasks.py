@@ -79,7 +79,7 @@ def check_data(task: str, data_set: SplitData, findings: Findings) -> None:
     num_box_only = sum(not shape.keypoints for _, shape in shapes)
     if num_box_only:
         findings.note(
-            f"Only the box is learnt for {counted(num_box_only, 'object')} without keypoints"
+            f"Only the box is learnt for {counted(num_box_only, 'object')} without a keypoint"
         )
 
 

@@ -135,7 +135,7 @@ def prepare(
     fitting.warn_of_small_objects(
         pipeline.config, summary.images, findings, has_size_flag=is_for_run
     )
-    findings.note(f"{files.join(out, INVENTORY)} says how each input file was used")
+    findings.note(f"What became of each input file is listed in {files.join(out, INVENTORY)}")
     findings.report()
     return pipeline
 

@@ -77,7 +77,7 @@ class Checkpointing(Callback):
             prefix = self._write(result.step)
         self._saved_step = result.step
         self._interval.restart()
-        logger.info("Saved the checkpoint of step %d as %s", result.step, prefix)
+        logger.info("Saved step %d as %s", result.step, prefix)
         self._listeners.on_save(run, prefix)
 
     def _write(self, step: int) -> str:
