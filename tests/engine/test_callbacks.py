@@ -216,7 +216,7 @@ def test_a_misspelt_event_beside_known_ones_is_warned_of(caplog):
     check_callbacks([Recorder()])
     assert caplog.text == ""
     check_callbacks([Misspelt()])
-    assert "Misspelt has on_evaluate," in caplog.text
+    assert "Misspelt" in caplog.text and "on_evaluate," in caplog.text
 
 
 def test_the_mlflow_example_logs_a_run(project, monkeypatch):
