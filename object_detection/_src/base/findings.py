@@ -30,6 +30,7 @@ class _Occurrences:
     first_cases: list[str] = field(default_factory=list)
     # Hashes identify repeated cases without keeping the text of every case of a huge data set.
     case_hashes: set[int] = field(default_factory=set)
+    num_only_counted: int = 0  # The further cases, of which not even a hash is kept.
 
     def add(self, case: str) -> None:
         """Records the detail of one occurrence, such as a file name, unless it is a duplicate."""
@@ -47,8 +48,15 @@ class Findings:
     case is the detail of one occurrence, such as a file name.
     """
 
-    def __init__(self, *, is_quiet: bool = False) -> None:
-        """Creates an empty collection. With `is_quiet`, `report` logs no notes or warnings."""
+    def __init__(self, *, is_quiet: bool = False, is_brief: bool = False) -> None:
+        """Creates an empty collection.
+
+        Args:
+            is_quiet: Whether `report` logs no notes or warnings.
+            is_brief: Whether to keep only those cases of a warning that `report` shows, so that
+                memory use stays flat. The other cases are counted, even if they repeat.
+        """
+        self._is_brief = is_brief
         self._is_quiet = is_quiet
         self._errors: dict[str, _Occurrences] = {}
         self._warnings: dict[str, _Occurrences] = {}
@@ -64,7 +72,11 @@ class Findings:
 
     def warn(self, message: str, case: str = "") -> None:
         """Records a warning. `case`, such as a file name, is printed below the message if given."""
-        _record(self._warnings, message, case)
+        occurrences = self._warnings.get(message)
+        if self._is_brief and occurrences and len(occurrences.first_cases) >= _CASES_SHOWN:
+            occurrences.num_only_counted += 1
+        else:
+            _record(self._warnings, message, case)
 
     def absorb(self, other: "Findings") -> None:
         """Adds the notes, errors and warnings of `other` to this collection."""
@@ -75,6 +87,7 @@ class Findings:
                 for case in occurrences.first_cases:
                     merged.add(case)
                 merged.case_hashes |= occurrences.case_hashes
+                merged.num_only_counted += occurrences.num_only_counted
 
     @property
     def errors(self) -> list[str]:
@@ -135,7 +148,7 @@ def _render(by_message: dict[str, _Occurrences]) -> list[str]:
     """Formats each message for display, with its details, such as file names, indented below."""
     texts = []
     for message, occurrences in by_message.items():
-        count = len(occurrences.case_hashes)
+        count = len(occurrences.case_hashes) + occurrences.num_only_counted
         heading = message
         if count > 1:
             heading = f"{message} ({count:,} cases)"
