@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from object_detection._src.api.inspection import Inspection, inspect
     from object_detection._src.api.predicting.file_prediction import PredictedFiles
     from object_detection._src.api.predicting.labelling import LabelledFiles
+    from object_detection._src.api.predicting.tracking import Tracks
     from object_detection._src.api.training.fit import fit
     from object_detection._src.engine.callbacks.interface import Callback
     from object_detection._src.inference.detections import Detections
@@ -40,6 +41,7 @@ __all__ = [
     "PredictedFiles",
     "RunError",
     "Sample",
+    "Tracks",
     "TrainingSample",
     "UserError",
     "compare",
@@ -62,6 +64,7 @@ _LAZY_MODULES = {
     "LabelledFiles": "_src.api.predicting.labelling",
     "PredictedFiles": "_src.api.predicting.file_prediction",
     "Sample": "_src.api.datasets.sample",
+    "Tracks": "_src.api.predicting.tracking",
     "TrainingSample": "_src.loader.custom.training_sample",
     "compare": "_src.api.comparison",
     "convert": "_src.api.conversion",

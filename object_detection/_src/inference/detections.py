@@ -12,12 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from object_detection._src.base.errors import UserError
 from object_detection._src.base.runtime import optional_module
 from object_detection._src.inference import drawing
 from object_detection._src.structures.masks import CroppedMask, CroppedMasks
 
 Rows = slice | Sequence[int] | NDArray[Any]
-_PER_OBJECT = "boxes", "scores", "classes", "cropped_masks", "keypoints", "keypoint_scores"
+_PER_OBJECT = (
+    *("boxes", "scores", "classes", "cropped_masks"),
+    *("keypoints", "keypoint_scores", "track_ids"),
+)
 _CLASSES_IN_REPR = 4
 _MAX_WHOLE_MASK_BYTES = 2**28  # Above this size, `to_supervision` returns compact masks.
 
@@ -32,6 +36,7 @@ class Detection(NamedTuple):
     xyxy: tuple[float, ...]  # xmin, ymin, xmax, ymax, in pixels.
     cropped_mask: CroppedMask | None
     keypoints: dict[str, tuple[float, ...]] | None  # By name: x and y in pixels, and the score.
+    track_id: int | None = None
 
     @property
     def mask(self) -> NDArray[np.bool_] | None:
@@ -47,8 +52,8 @@ class Detections:
 
     Indexing with a slice, a list of indices or a boolean array selects a subset of the objects.
     Iterating, or indexing with an integer, gives single objects, each with `name`, `score`,
-    `class_id`, `box`, `xyxy`, `mask`, `cropped_mask` and `keypoints`. An object's `keypoints` are a
-    dict from each keypoint's name to its x and y in pixels, and its score.
+    `class_id`, `box`, `xyxy`, `mask`, `cropped_mask`, `keypoints` and `track_id`. An object's
+    `keypoints` are a dict from each keypoint's name to its x and y in pixels, and its score.
 
     A notebook displays the detections drawn on the image.
 
@@ -64,6 +69,8 @@ class Detections:
         path: The file that the image came from, or None.
         frame: The image's number within a video or from a camera, from 0, or None.
         time: The frame's time in seconds from the start of the video or camera stream, or None.
+        track_ids: [N]: each object's id, from 1, which is the same in every frame that shows the
+            object. None unless the detections come from `Detector.track`.
         keypoints: [N, K, 2]: y, x, as fractions of the image. None if the model has none.
         keypoint_scores: [N, K]: the probability that each keypoint is visible, or None.
         keypoint_names: The names of the K keypoints.
@@ -92,6 +99,7 @@ class Detections:
     keypoint_edges: Sequence[tuple[int, int]] = ()
     category_ids: Mapping[int, int] = field(default_factory=dict)
     time: float | None = None
+    track_ids: NDArray[np.int64] | None = None
 
     @property
     def xyxy(self) -> NDArray[np.float32]:
@@ -130,6 +138,9 @@ class Detections:
             cropped_mask = None
             if self.cropped_masks is not None:
                 cropped_mask = self.cropped_masks[row]
+            track_id = None
+            if self.track_ids is not None:
+                track_id = int(self.track_ids[row])
             yield Detection(
                 name=name,
                 score=float(self.scores[row]),
@@ -138,6 +149,7 @@ class Detections:
                 xyxy=tuple(xyxy[row].tolist()),
                 cropped_mask=cropped_mask,
                 keypoints=keypoints[row],
+                track_id=track_id,
             )
 
     @overload
@@ -152,23 +164,33 @@ class Detections:
         chosen = {name: values[indices] for name, values in arrays.items() if values is not None}
         return replace(self, names=[self.names[row] for row in indices], **chosen)
 
-    def draw(self) -> Image.Image:
-        """Returns a copy of the image, at its original size, with the detections drawn on it."""
-        return drawing.marked(Image.fromarray(self.image), self._marks())
+    def draw(self, *, captions: bool = True) -> Image.Image:
+        """Returns a copy of the image, at its original size, with the detections drawn on it.
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+        Args:
+            captions: Whether to write each object's class, with its score or its track id. In a
+                crowd, a caption is left out if it would cover the caption of a higher score.
+        """
+        marks = self._marks()
+        if not captions:
+            marks = [mark._replace(caption="") for mark in marks]
+        picture = Image.fromarray(self.image)
+        drawing.draw_marks(picture, marks)
+        return picture
+
+    def save(self, path: str | os.PathLike[str], *, captions: bool = True) -> None:
         """Saves the image with the detections drawn on it, as a .jpg or a .png file.
 
         An existing file is replaced only if it is a drawing that this package saved.
         """
-        drawing.save(self.draw(), os.fspath(path))
+        drawing.save(self.draw(captions=captions), os.fspath(path))
 
     def to_json(self) -> str:
         """Returns the detections as a JSON list in COCO's results format.
 
         Each object has `category_id`, `category_name`, `score`, and a `bbox` of x, y, width and
         height in pixels. A mask is a run-length encoded `segmentation`. `keypoints` is a flat list
-        of each keypoint's x, y and score.
+        of each keypoint's x, y and score. A tracked object also has `track_id`.
         """
         return json.dumps(self.coco_results())
 
@@ -176,8 +198,27 @@ class Detections:
         """Returns the detections in COCO's results format, as the dicts that `to_json` encodes."""
         return [_coco_result(detection, self.category_ids) for detection in self]
 
+    def to_mot(self) -> str:
+        """Returns a tracked frame's lines in the MOTChallenge text format, one for each object.
+
+        A line is `frame,id,left,top,width,height,score,-1,-1,-1`, and ends in a newline. The box is
+        in pixels. The format counts frames from 1, so its frame is `frame + 1`.
+
+        Raises:
+            UserError: If the detections do not come from `Detector.track`.
+        """
+        if self.track_ids is None or self.frame is None:
+            raise UserError("These detections have no track ids. Use `Detector.track`.")
+        lines = []
+        for detection in self:
+            left, top, right, bottom = detection.xyxy
+            box = f"{left:.2f},{top:.2f},{right - left:.2f},{bottom - top:.2f}"
+            score = f"{detection.score:.5f}"
+            lines.append(f"{self.frame + 1},{detection.track_id},{box},{score},-1,-1,-1\n")
+        return "".join(lines)
+
     def to_supervision(self) -> Any:
-        """Returns a `supervision.Detections`, for that package's trackers, zones and drawings.
+        """Returns a `supervision.Detections`, for that package's zones, counters and drawings.
 
         Masks that would take over 256 MiB as an array are given as a `supervision.CompactMask`.
         """
@@ -187,6 +228,7 @@ class Detections:
             mask=self._supervision_masks(supervision),
             confidence=self.scores,
             class_id=self.classes,
+            tracker_id=self.track_ids,
             data={"class_name": np.array(self.names, str)},
         )
 
@@ -217,13 +259,20 @@ class Detections:
             drawing.Mark(
                 detection.box,
                 detection.class_id,
-                f"{detection.name} {detection.score:.0%}",
+                _caption(detection),
                 detection.cropped_mask,
                 keypoints,
                 self.keypoint_edges,
             )
             for detection, keypoints in zip(self, visible_keypoints, strict=True)
         ]
+
+
+def _caption(detection: Detection) -> str:
+    """Returns a caption such as "cat 87%", or "cat #3" for a tracked object."""
+    if detection.track_id is None:
+        return f"{detection.name} {detection.score:.0%}"
+    return f"{detection.name} #{detection.track_id}"
 
 
 def _coco_result(detection: Detection, category_ids: Mapping[int, int]) -> dict[str, Any]:
@@ -235,6 +284,8 @@ def _coco_result(detection: Detection, category_ids: Mapping[int, int]) -> dict[
         "bbox": [round(value, 2) for value in (xmin, ymin, xmax - xmin, ymax - ymin)],
         "score": round(detection.score, 5),
     }
+    if detection.track_id is not None:
+        row["track_id"] = detection.track_id
     if detection.cropped_mask is not None:
         row["segmentation"] = detection.cropped_mask.to_rle()
     if detection.keypoints is not None:

@@ -1,22 +1,21 @@
 """Draws boxes, captions, masks and keypoints on images."""
 
 import colorsys
-import functools
-import importlib.util
 import io
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageColor, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 from PIL.PngImagePlugin import PngInfo
 
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.outputs.signatures import PICTURE, SOFTWARE, is_foreign
+from object_detection._src.inference import captions
 from object_detection._src.structures.masks import CroppedMask
 
 _GOLDEN_RATIO = 0.618034  # Hues that step by this fraction of the colour circle stay far apart.
@@ -27,7 +26,7 @@ _PANEL_SIDES = (384, 1024)  # The minimum and maximum of a panel's longer side, 
 # With more objects than this, lines and captions shrink, so that they do not cover the picture.
 _FULL_SIZE_MARKS = 25
 
-Color = str | tuple[int, int, int]
+Color = captions.Color
 
 
 class Mark(NamedTuple):
@@ -112,23 +111,40 @@ def encoded(picture: Image.Image, kind: str = "PNG", comment: str = "") -> bytes
 
 
 def marked(picture: Image.Image, marks: Iterable[Mark]) -> Image.Image:
-    """Returns a copy of the picture with each object's box, caption, mask and keypoints drawn.
-
-    Each of `marks` is one object. The first object is drawn on top of the others.
-    """
+    """Returns a copy of the picture with the objects drawn on it, as `draw_marks` draws them."""
     picture = picture.copy()
-    marks = list(marks)
+    draw_marks(picture, list(marks))
+    return picture
+
+
+def draw_marks(picture: Image.Image, marks: Sequence[Mark]) -> None:
+    """Draws each object's box, caption, mask and keypoints on the picture, in place.
+
+    The first object is drawn on top of the others, and captions are drawn on top of everything.
+    """
     scale = math.sqrt(_FULL_SIZE_MARKS / max(len(marks), _FULL_SIZE_MARKS))
     line_width = max(2, int(scale * max(picture.size) / 300))
-    for mark in reversed(marks):
+    boxes = np.array([list(mark.box) for mark in marks]).reshape(-1, 4)
+    rectangles = _rectangles(boxes * (picture.size[::-1] * 2))
+    pen = ImageDraw.Draw(picture)
+    wanted_captions = []
+    for mark, rectangle in reversed(list(zip(marks, rectangles, strict=True))):
         color = mark.color or class_color(mark.class_id)
         if mark.mask is not None:
             tint(picture, mark.mask, color, _MASK_OPACITY)
-        box = np.array(list(mark.box)) * (picture.size[::-1] * 2)
-        draw_box(picture, box, color, line_width, [mark.caption], caption_scale=scale)
+        pen.rectangle(rectangle, outline=color, width=line_width)
         if mark.keypoints is not None:
             _draw_keypoints(picture, mark.keypoints, mark.edges, color, line_width)
-    return picture
+        if mark.caption:
+            wanted_captions.append(captions.Caption(mark.caption, color, rectangle))
+    captions.draw_apart(picture, wanted_captions[::-1], scale)
+
+
+def _rectangles(boxes: NDArray[Any]) -> list[captions.Rectangle]:
+    """Converts boxes [N, 4] (ymin, xmin, ymax, xmax, in pixels) to rectangles that Pillow takes."""
+    corners = np.nan_to_num(boxes).clip(-_MAX_COORDINATE, _MAX_COORDINATE).reshape(-1, 2, 2)
+    rows = np.sort(corners[..., ::-1], axis=1).reshape(-1, 4).astype(int).tolist()
+    return [captions.Rectangle(*row) for row in rows]
 
 
 def _draw_keypoints(
@@ -216,51 +232,20 @@ def tint(
 
 
 def draw_box(
-    picture: Image.Image,
-    box: Iterable[float],
-    color: Color,
-    width: int,
-    captions: Iterable[str],
-    *,
-    caption_scale: float = 1.0,
+    picture: Image.Image, box: Iterable[float], color: Color, width: int, lines: Iterable[str]
 ) -> None:
-    """Draws a box and its captions on the picture, in place.
+    """Draws a box and its caption on the picture, in place.
 
     Args:
         picture: The image to draw on.
         box: ymin, xmin, ymax, xmax, in pixels.
-        color: The colour of the outline and of the captions' background.
-        width: The outline's width in pixels. With 0, only the captions are drawn.
-        captions: Lines of text, drawn above the box and moved to stay inside the picture.
-        caption_scale: A factor on the font size, which otherwise grows with the picture.
+        color: The colour of the outline and of the caption's background.
+        width: The outline's width in pixels. With 0, only the caption is drawn.
+        lines: The caption's lines, drawn above the box and moved to stay inside the picture.
     """
-    ymin, xmin, ymax, xmax = (
-        np.nan_to_num(list(box)).clip(-_MAX_COORDINATE, _MAX_COORDINATE).tolist()
-    )
-    top, bottom = sorted((ymin, ymax))
-    left, right = sorted((xmin, xmax))
-    pen = ImageDraw.Draw(picture)
-    font = _font(max(12, int(caption_scale * max(picture.size) / 45)))
+    (rectangle,) = _rectangles(np.array([list(box)]))
     if width > 0:
-        pen.rectangle((left, top, right, bottom), outline=color, width=width)
-    text = "\n".join(filter(None, captions))
+        ImageDraw.Draw(picture).rectangle(rectangle, outline=color, width=width)
+    text = "\n".join(filter(None, lines))
     if text:
-        _, _, text_width, text_height = pen.textbbox((0, 0), text, font)
-        x = max(min(left, picture.width - text_width - 4), 0)
-        y = max(top - text_height - 2, 0)
-        pen.rectangle((x, y, x + text_width + 4, y + text_height + 2), fill=color)
-        rgb = ImageColor.getrgb(color) if isinstance(color, str) else color
-        text_color = "black" if sum(rgb[:3]) > 250 else "white"
-        pen.text((x + 2, y), text, text_color, font)
-
-
-@functools.cache
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    """Loads the DejaVu Sans font that ships with Matplotlib, without importing Matplotlib.
-
-    This font covers far more writing systems than Pillow's default font.
-    """
-    spec = importlib.util.find_spec("matplotlib")
-    assert spec and spec.origin
-    folder = os.path.join(os.path.dirname(spec.origin), "mpl-data", "fonts", "ttf")
-    return ImageFont.truetype(os.path.join(folder, "DejaVuSans.ttf"), size)
+        captions.draw_above(picture, captions.Caption(text, color, rectangle))

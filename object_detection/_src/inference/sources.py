@@ -1,7 +1,10 @@
 """Reads images one at a time from a folder, a glob pattern, a video, a camera or an iterable."""
 
+import itertools
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,17 +28,34 @@ from object_detection._src.inference.image_files import (
 
 Source = ImageLike | int | Iterable[ImageLike]
 
+_ASSUMED_RATE = 30.0  # Frames a second, for images that are the frames of an unknown video.
+
+
+@dataclass(frozen=True, eq=False)
+class Footage:
+    """Identifies frames that follow each other in time: a video, a camera or a series of images."""
+
+    rate: float  # The number of frames that are read for each second of footage.
+
+    @classmethod
+    def of_images(cls, stride: int = 1) -> "Footage":
+        """Returns a footage for every `stride`-th image of a series, whose true rate is unknown."""
+        return cls(_ASSUMED_RATE / stride)
+
 
 class Frame(NamedTuple):
     """One image, with the file that it came from and its frame number, if it has them."""
 
     pixels: NDArray[np.uint8]  # RGB [H, W, 3].
     path: str | None = None
-    number: int | None = None  # Within a video or from a camera, from 0.
+    number: int | None = None  # Within its footage, from 0.
     time: float | None = None  # Seconds from the start of the video or of the camera's stream.
+    footage: Footage | None = None
 
 
-def frames(source: Source, channels: Channels) -> Iterator[Frame]:
+def frames(
+    source: Source, channels: Channels, stride: int = 1, *, files_are_frames: bool = False
+) -> Iterator[Frame]:
     """Returns an iterator over the images and video frames of a source.
 
     A path that does not exist raises `UserError` in this call, before any frame is requested.
@@ -43,21 +63,45 @@ def frames(source: Source, channels: Channels) -> Iterator[Frame]:
     Args:
         source: An image, a folder, a glob pattern, a video, a camera's number or an iterable.
         channels: The channel order of the images that are given as arrays.
+        stride: Only every `stride`-th frame is read. Images in memory count as frames.
+        files_are_frames: Whether image files count as frames too. The images of one folder are
+            then one `Footage`, in natural order.
     """
     if isinstance(source, int):
         refuse_channels(channels, "a camera")
-        return _camera_frames(source)
+        return _camera_frames(source, stride)
     if isinstance(source, str | os.PathLike):
         pattern = os.fspath(source)
         refuse_channels(channels, pattern)
-        return _file_frames(_files_of(pattern))
+        return _file_frames(_files_of(pattern), stride, files_are_frames)
     items: Any = [source] if is_one_image(source) else source
     if not isinstance(items, Iterable):
         raise UserError(
             f"A source of type {type(source).__name__} is not supported. Pass a folder, a glob "
             "pattern, a video, a camera index, or an iterable of images."
         )
-    return (frame for item in items for frame in _item_frames(item, channels))
+    reader = _SeriesReader(channels, stride, files_are_frames)
+    return (frame for item in items for frame in reader.frames(item))
+
+
+def is_stored(source: Source) -> bool:
+    """Returns whether all of a source's frames exist already, so that they can be read ahead.
+
+    A camera's frames are wanted without delay, and a generator may reuse one array for every frame.
+    """
+    return isinstance(source, str | os.PathLike | list | tuple)
+
+
+def frames_of_video(clip: video.Video, path: str | None, stride: int) -> Iterator[Frame]:
+    """Yields every `stride`-th frame of an open video file or camera."""
+    footage = Footage(float(clip.rate / stride))
+    for frame in clip.frames(stride):
+        yield Frame(frame.pixels, path, frame.number, float(frame.time), footage)
+
+
+def natural_order(path: str) -> list[tuple[str, int]]:
+    """Returns a sort key that compares numbers by value, so that "frame2" precedes "frame10"."""
+    return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d*)", path.lower())]
 
 
 def media_under(
@@ -99,42 +143,61 @@ def _files_of(pattern: str) -> list[str]:
     return found
 
 
-def _file_frames(file_paths: list[str]) -> Iterator[Frame]:
+def _file_frames(file_paths: list[str], stride: int, files_are_frames: bool) -> Iterator[Frame]:
     """Yields the frames of image and video files. An unreadable file is skipped with a warning.
 
     If every file is unreadable, the last file's error is raised.
     """
+    if files_are_frames:
+        file_paths = sorted(file_paths, key=_footage_order)
     failures = 0
-    for path in file_paths:
-        try:
-            yield from _item_frames(path, "rgb")
-        except UserError as error:
-            failures += 1
-            if failures == len(file_paths):
-                raise
-            findings = Findings()
-            findings.warn(f"{error} The file is skipped.")
-            with console():
-                findings.report()
+    for _, folder_paths in itertools.groupby(file_paths, os.path.dirname):
+        reader = _SeriesReader("rgb", stride, files_are_frames)
+        for path in folder_paths:
+            try:
+                yield from reader.frames(path)
+            except UserError as error:
+                failures += 1
+                if failures == len(file_paths):
+                    raise
+                findings = Findings()
+                findings.warn(f"{error} The file is skipped.")
+                with console():
+                    findings.report()
 
 
-def _item_frames(item: ImageLike, channels: Channels) -> Iterator[Frame]:
-    """Yields every frame if `item` is the path of a video, and otherwise the single image."""
-    path = path_in(item)
-    if path and video.is_video(path):
-        refuse_channels(channels, path)
-        yield from _video_frames(path)
-    else:
-        yield Frame(read_image(item, channels=channels), path)
+def _footage_order(path: str) -> tuple[Any, ...]:
+    """Returns a sort key that keeps each folder's images together, in natural order."""
+    folder, name = os.path.split(path)
+    return natural_order(folder), folder, video.is_video(path), natural_order(name)
 
 
-def _video_frames(path: str) -> Iterator[Frame]:
-    with video.opened(path) as clip:
-        for frame in clip.frames():
-            yield Frame(frame.pixels, path, frame.number, float(frame.time))
+class _SeriesReader:
+    """Reads a series of images and videos, and numbers the images that count as frames."""
+
+    def __init__(self, channels: Channels, stride: int, files_are_frames: bool) -> None:
+        self._channels: Channels = channels
+        self._stride = stride
+        self._files_are_frames = files_are_frames
+        self._footage = Footage.of_images(stride)
+        self._numbers = itertools.count()
+
+    def frames(self, item: ImageLike) -> Iterator[Frame]:
+        """Yields a video's frames if `item` is its path, and otherwise the image, if it is due."""
+        path = path_in(item)
+        if path and video.is_video(path):
+            refuse_channels(self._channels, path)
+            with video.opened(path) as clip:
+                yield from frames_of_video(clip, path, self._stride)
+        elif self._files_are_frames or (self._stride > 1 and not path):
+            number = next(self._numbers)
+            if number % self._stride == 0:
+                pixels = read_image(item, channels=self._channels)
+                yield Frame(pixels, path, number, footage=self._footage)
+        else:
+            yield Frame(read_image(item, channels=self._channels), path)
 
 
-def _camera_frames(number: int) -> Iterator[Frame]:
+def _camera_frames(number: int, stride: int) -> Iterator[Frame]:
     with video.camera(number) as camera:
-        for frame in camera.frames():
-            yield Frame(frame.pixels, None, frame.number, float(frame.time))
+        yield from frames_of_video(camera, None, stride)

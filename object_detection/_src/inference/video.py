@@ -40,6 +40,14 @@ class VideoFrame(NamedTuple):
     time: Fraction  # Seconds from the video's start. It increases strictly from frame to frame.
 
 
+class _DecodedFrame(NamedTuple):
+    """A `VideoFrame` before its conversion to RGB."""
+
+    frame: Any  # PyAV's.
+    number: int
+    time: Fraction
+
+
 def is_video(path: str) -> bool:
     """Returns whether a path has the extension of a video file."""
     return path.lower().endswith(_SUFFIXES)
@@ -106,6 +114,7 @@ class Video:
         start: The container's timestamp, in seconds, that a frame's `time` counts from.
         rate: The mean number of frames a second.
         length: The number of frames, which may be an estimate, or 0 if it is unknown.
+        end_time: The time, in seconds, at which the latest decoded frame ends.
         pixel_aspect_ratio: The width over the height of a pixel in the latest frame.
     """
 
@@ -121,13 +130,27 @@ class Video:
             self._stream.average_rate or self._stream.guessed_rate or _DEFAULT_FRAME_RATE
         )
         self.length = self._stream.frames or round(self._duration * self.rate)
+        self.end_time = Fraction(0)
         self.pixel_aspect_ratio = Fraction(1)
 
-    def frames(self) -> Iterator[VideoFrame]:
+    def frames(self, stride: int = 1) -> Iterator[VideoFrame]:
+        """Yields frames 0, `stride`, 2 * `stride` and so on. At the end, warns of damaged frames.
+
+        If one of those frames is damaged, the next frame that can be decoded takes its place.
+        """
+        wanted_number = 0
+        # Every frame is decoded, because later frames depend on it. Few are converted to RGB.
+        for frame, number, time in self._numbered():
+            self.end_time = time + 1 / self.rate
+            if number >= wanted_number:
+                yield VideoFrame(self._upright(frame), number, time)
+                wanted_number = (number // stride + 1) * stride
+
+    def _numbered(self) -> Iterator[_DecodedFrame]:
         """Yields the frames that can be decoded. At the end, warns if any frames were damaged."""
         number = 0
         num_frames = 0
-        previous: VideoFrame | None = None
+        previous: _DecodedFrame | None = None
         for frame in self._decoded():
             if frame is None:
                 number += 1
@@ -138,7 +161,7 @@ class Video:
                 # 1.5 frame periods.
                 steps = int((time - previous.time) * self.rate + Fraction(1, 4))
                 number = max(number, previous.number + steps)
-            previous = VideoFrame(self._upright(frame), number, time)
+            previous = _DecodedFrame(frame, number, time)
             yield previous
             number += 1
             num_frames += 1
@@ -222,7 +245,7 @@ class Video:
             return packet_or_frame.dts
         return packet_or_frame.pts
 
-    def _time_of(self, frame: Any, previous: VideoFrame | None) -> Fraction:
+    def _time_of(self, frame: Any, previous: _DecodedFrame | None) -> Fraction:
         """Returns a frame's time, in seconds from the start of the video.
 
         A frame whose timestamp is missing or out of order is put one frame period after `previous`.

@@ -24,19 +24,20 @@ _SAMPLE_RATE = 48_000
 
 
 @contextlib.contextmanager
-def writing(path: str, original: Video) -> Iterator[WriteFrame]:
+def writing(path: str, original: Video, stride: int = 1) -> Iterator[WriteFrame]:
     """Opens an MP4 file for writing, and yields a function that appends one frame to it.
 
     The function takes RGB pixels [H, W, 3] and the frame's time in `original`, in seconds. The
-    file gets the original's audio. After a keyboard interrupt the file is still playable, and ends
-    with the last frame that was written.
+    file gets the original's audio and duration, even if only every `stride`-th frame is written.
+    After a keyboard interrupt the file is still playable, and ends with the last frame that was
+    written.
     """
     assert original.local_path is not None
     with (
         open_container(original.local_path) as audio_source,
         pyav().open(path, "w", format="mp4", options={"movflags": "+faststart"}) as output,
     ):
-        video_track = _VideoTrack(output, original)
+        video_track = _VideoTrack(output, original, original.rate / stride)
         audio_track = _AudioTrack(output, audio_source, original.start)
 
         def write(pixels: NDArray[np.uint8], time: Fraction) -> None:
@@ -48,21 +49,22 @@ def writing(path: str, original: Video) -> Iterator[WriteFrame]:
         except KeyboardInterrupt:
             video_track.finish()
             raise
-        video_track.finish()
+        video_track.finish(original.end_time)
         audio_track.write_until(math.inf)
 
 
 class _VideoTrack:
     """Encodes frames as H.264. The first frame sets the size, and later frames are scaled to it."""
 
-    def __init__(self, output: Any, original: Video) -> None:
+    def __init__(self, output: Any, original: Video, rate: Fraction) -> None:
         self._output = output
         self._original = original
+        self._rate = rate
         self._last_timestamp = -1
         # Without B-frames, frames are stored in presentation order, so players compute the right
         # duration for a video with a variable frame rate.
         options = {"preset": "veryfast", "crf": "20", "bf": "0"}
-        self._stream = output.add_stream("h264", rate=original.rate, options=options)
+        self._stream = output.add_stream("h264", rate=rate, options=options)
         self._stream.time_base = _TIME_BASE
         encoder = self._stream.codec_context
         encoder.time_base = _TIME_BASE
@@ -94,16 +96,19 @@ class _VideoTrack:
         frame.time_base = _TIME_BASE
         self._mux(self._stream.encode(frame))
 
-    def finish(self) -> None:
-        """Writes the frames that the encoder still holds."""
+    def finish(self, end_time: Fraction | None = None) -> None:
+        """Writes the frames that the encoder still holds. The last is shown until `end_time`."""
         if self._stream.codec_context.is_open:
-            self._mux(self._stream.encode())
+            self._mux(self._stream.encode(), end_time)
 
-    def _mux(self, packets: list[Any]) -> None:
-        """Writes encoded packets to the file, each with the duration of one frame."""
+    def _mux(self, packets: list[Any], end_time: Fraction | None = None) -> None:
+        """Writes encoded packets. Each lasts one frame, but the last until any `end_time`."""
         for packet in packets:
             # Only the last frame's duration counts. Without one, players drop that frame.
-            packet.duration = round(1 / self._original.rate / packet.time_base)
+            seconds = 1 / self._rate
+            if end_time is not None and packet is packets[-1]:
+                seconds = end_time - packet.pts * packet.time_base
+            packet.duration = max(round(seconds / packet.time_base), 1)
             self._output.mux(packet)
 
 

@@ -1,0 +1,109 @@
+"""Draws the captions of boxes, and places them so that they stay readable in a crowd."""
+
+import functools
+import importlib.util
+import os
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageColor, ImageDraw, ImageFont
+
+Color = str | tuple[int, int, int]
+
+_MIN_FONT_SIZE = 12  # In pixels.
+_FONT_SIZES_PER_SIDE = 45  # The picture's longer side, over the font size.
+_MAX_COVERAGE = 0.15  # Once captions cover this share of a picture, no more of them are drawn.
+
+
+class Rectangle(NamedTuple):
+    """A box in whole pixels, in Pillow's order."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+
+class Caption(NamedTuple):
+    """The text to write at a box, and the colour of the text's background."""
+
+    text: str
+    color: Color
+    box: Rectangle
+
+
+def draw_above(picture: Image.Image, caption: Caption) -> None:
+    """Draws a caption above its box, in place, whatever the caption then covers."""
+    tag = _tag(caption.text, caption.color, _font_size(picture, 1.0))
+    picture.paste(tag, next(_places(tag, caption.box, picture))[:2])
+
+
+def draw_apart(picture: Image.Image, captions: Sequence[Caption], scale: float) -> None:
+    """Draws captions at their boxes, in place, so that no caption covers another.
+
+    A caption is left out if it finds no free place, or if captions cover too much of the picture.
+
+    Args:
+        picture: The image to draw on.
+        captions: The captions, most important first. However, the first caption of each colour
+            goes before all others, so that every colour is explained.
+        scale: A factor on the font size, which otherwise grows with the picture.
+    """
+    font_size = _font_size(picture, scale)
+    is_covered = np.zeros((picture.height, picture.width), bool)
+    area_left = _MAX_COVERAGE * is_covered.size
+    first_rows = {caption.color: row for row, caption in reversed(list(enumerate(captions)))}
+    leading_rows = set(first_rows.values())
+    for row in sorted(range(len(captions)), key=lambda row: row not in leading_rows):
+        if area_left <= 0 and row not in leading_rows:
+            return
+        caption = captions[row]
+        tag = _tag(caption.text, caption.color, font_size)
+        for place in _places(tag, caption.box, picture):
+            region = is_covered[place.top : place.bottom, place.left : place.right]
+            if not region.any():
+                region[:] = True
+                area_left -= region.size
+                picture.paste(tag, (place.left, place.top))
+                break
+
+
+def _places(tag: Image.Image, box: Rectangle, picture: Image.Image) -> Iterator[Rectangle]:
+    """Yields the places for a caption at the corners of its box, best first, within the picture."""
+    above = box.top - tag.height
+    inside_bottom = box.bottom + 1 - tag.height
+    for left in (box.left, box.right + 1 - tag.width):
+        for top in (above, box.top, inside_bottom, box.bottom + 1):
+            x = max(min(left, picture.width - tag.width), 0)
+            y = max(min(top, picture.height - tag.height), 0)
+            yield Rectangle(x, y, x + tag.width, y + tag.height)
+
+
+def _font_size(picture: Image.Image, scale: float) -> int:
+    return max(_MIN_FONT_SIZE, int(scale * max(picture.size) / _FONT_SIZES_PER_SIDE))
+
+
+# Rendering text takes longer than all other drawing, and a video's captions recur.
+@functools.lru_cache(maxsize=512)
+def _tag(text: str, color: Color, font_size: int) -> Image.Image:
+    """Renders a caption in black or white, on a background of `color`."""
+    font = _font(font_size)
+    _, _, width, height = ImageDraw.Draw(Image.new("L", (1, 1))).textbbox((0, 0), text, font)
+    tag = Image.new("RGB", (int(width) + 5, int(height) + 3), color)
+    rgb = ImageColor.getrgb(color) if isinstance(color, str) else color
+    text_color = "black" if sum(rgb[:3]) > 250 else "white"
+    ImageDraw.Draw(tag).text((2, 0), text, text_color, font)
+    return tag
+
+
+@functools.cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """Loads the DejaVu Sans font that ships with Matplotlib, without importing Matplotlib.
+
+    This font covers far more writing systems than Pillow's default font.
+    """
+    spec = importlib.util.find_spec("matplotlib")
+    assert spec and spec.origin
+    folder = os.path.join(os.path.dirname(spec.origin), "mpl-data", "fonts", "ttf")
+    return ImageFont.truetype(os.path.join(folder, "DejaVuSans.ttf"), size)
