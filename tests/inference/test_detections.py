@@ -37,11 +37,11 @@ def test_rows_are_selected_together(rows):
 
 def test_one_object_has_plain_values():
     assert [each.name for each in FOUND] == FOUND.names
-    *values, mask, keypoints = FOUND[np.int64(-2)]
+    *values, mask, keypoints, track_id = FOUND[np.int64(-2)]
     assert json.dumps(values) == json.dumps(
         ["räccoon", 0.5, 1, [0.5, 0.0, 1.0, 0.25], [0.0, 50.0, 50.0, 100.0]]
     )
-    assert mask.area == 2500 and keypoints is None
+    assert mask.area == 2500 and keypoints is None and track_id is None
     assert np.array_equal(FOUND[1].mask, MASKS[1])
     for wrong in (3, np.array([True, False])):
         with pytest.raises(IndexError):
