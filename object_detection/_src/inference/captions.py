@@ -51,8 +51,8 @@ def draw_apart(picture: Image.Image, captions: Sequence[Caption], scale: float) 
         scale: A factor on the font size, which otherwise grows with the picture.
     """
     font_size = _font_size(picture, scale)
-    is_covered = np.zeros((picture.height, picture.width), bool)
-    area_left = _MAX_COVERAGE * is_covered.size
+    taken = np.zeros((0, 4), int)
+    area_left = _MAX_COVERAGE * picture.width * picture.height
     first_rows = {caption.color: row for row, caption in reversed(list(enumerate(captions)))}
     leading_rows = set(first_rows.values())
     for row in sorted(range(len(captions)), key=lambda row: row not in leading_rows):
@@ -61,10 +61,10 @@ def draw_apart(picture: Image.Image, captions: Sequence[Caption], scale: float) 
         caption = captions[row]
         tag = _tag(caption.text, caption.color, font_size)
         for place in _places(tag, caption.box, picture):
-            region = is_covered[place.top : place.bottom, place.left : place.right]
-            if not region.any():
-                region[:] = True
-                area_left -= region.size
+            overlaps = (taken[:, :2] < place[2:]) & (taken[:, 2:] > place[:2])
+            if not overlaps.all(axis=1).any():
+                taken = np.vstack([taken, place])
+                area_left -= tag.width * tag.height
                 picture.paste(tag, (place.left, place.top))
                 break
 
@@ -85,7 +85,7 @@ def _font_size(picture: Image.Image, scale: float) -> int:
 
 
 # Rendering text takes longer than all other drawing, and a video's captions recur.
-@functools.lru_cache(maxsize=512)
+@functools.lru_cache(maxsize=256)
 def _tag(text: str, color: Color, font_size: int) -> Image.Image:
     """Renders a caption in black or white, on a background of `color`."""
     font = _font(font_size)
