@@ -16,6 +16,7 @@ from object_detection._src.api.predicting.input_files import Paths
 from object_detection._src.api.predicting.predictor import PredictOptions, Predictor
 from object_detection._src.api.predicting.selection import MinScore, select_for
 from object_detection._src.api.predicting.streaming import StreamOptions
+from object_detection._src.api.predicting.tracking import Tracks
 from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.console import console
@@ -226,13 +227,46 @@ class Detector:
             **options: Which detections to keep, and how to find them.
 
         Returns:
-            An iterator of `Detections`, whose `path` and `frame` identify the image.
+            An iterator of `Detections`, whose `path`, `frame` and `time` identify the image.
 
         Example:
             for found in detector.stream("clip.mp4", classes=["person"]):
                 print(found.frame, len(found))
         """
         return streaming.stream(self._predictor(min_score, options), source, channels, options)
+
+    @with_options(StreamOptions)
+    def track(
+        self,
+        source: Source,
+        min_score: MinScore | None = None,
+        *,
+        channels: Channels = "rgb",
+        **options: Unpack[StreamOptions],
+    ) -> Tracks:
+        """Follows objects through a video, gives each an id, and counts them by class.
+
+        This needs the `track` extra.
+
+        Args:
+            source: A video, a camera's number from 0, a folder or a pattern of frames, or any
+                iterable of the images that `predict` takes, in order of time.
+            min_score: The score that an object needs to start a track, as in `predict`. A track
+                continues through detections that score a third of that.
+            channels: "rgb" or "bgr". It applies only to arrays.
+            **options: Which detections to keep, and how to find them.
+
+        Returns:
+            An iterator of each frame's `Detections`, with `track_ids`. Its `counts` has the number
+            of objects of each class so far.
+
+        Example:
+            tracks = detector.track("clip.mp4", classes=["person"])
+            for found in tracks:
+                print(found.time, found.track_ids)
+            print(tracks.counts)
+        """
+        return streaming.track(self._predictor(min_score, options), source, channels, options)
 
     @with_options(FileOptions)
     def predict_files(
