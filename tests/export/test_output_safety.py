@@ -12,7 +12,7 @@ import tensorflow as tf
 import object_detection
 from object_detection._src.base.outputs.ownership import MARKER
 from object_detection._src.cli import export_scripts, verbs
-from object_detection._src.loading.runners import GraphRunner
+from object_detection._src.loading.graph_runner import GraphRunner
 from tests.support.disk import forbid_listing, full_beyond, snapshot
 
 SCRIPTS = {

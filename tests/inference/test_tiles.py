@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -47,7 +48,7 @@ def test_each_object_is_found_once_and_whole_whatever_the_tiles_cut(boxes, tile)
     image = np.zeros((*SIZE, 3), np.uint8)
     for channel, (top, left, bottom, right) in enumerate(boxes):
         image[top:bottom, left:right, channel] = 255
-    found = by_tiles(find_rectangles, image, tile)
+    (found,) = by_tiles(partial(map, find_rectangles), [image], tile)
     found = found.select(np.argsort(found.classes))
     np.testing.assert_allclose(found.boxes * (SIZE * 2), boxes, atol=0.01)
     assert np.sum(masks.paste_all(found.box_masks, found.boxes, SIZE)) == pytest.approx(
@@ -102,7 +103,8 @@ def test_neighbours_of_one_class_stay_two():
 
     image = np.zeros((100, 180, 3), np.uint8)
     image[10:30, 75:90, 0] = image[10:30, 90:105, 1] = 255
-    assert sorted((by_tiles(two, image, 100).boxes[:, 1] * 180).round().tolist()) == [75, 90]
+    (found,) = by_tiles(partial(map, two), [image], 100)
+    assert sorted((found.boxes[:, 1] * 180).round().tolist()) == [75, 90]
 
 
 @pytest.mark.slow

@@ -1,12 +1,13 @@
-"""Defines `Prediction`, the input of scoring, and makes predictions one image at a time."""
+"""Defines `Prediction`, the input of scoring, and makes the predictions for records."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from object_detection._src.data.records.source import DecodedRecord, RecordSource
-from object_detection._src.inference.tiles import Detect, by_tiles
+from object_detection._src.inference.batches import paired_with_results
+from object_detection._src.inference.tiles import DetectEach, by_tiles
 from object_detection._src.structures.instances import Instances
 from object_detection._src.structures.masks import Size
 
@@ -42,24 +43,27 @@ class Prediction:
 
 
 def predict_each(
-    source: RecordSource, detect: Detect, *, tile_size: int, input_size: Size | None
+    source: RecordSource, detect_each: DetectEach, *, tile_size: int, input_size: Size | None
 ) -> Iterator[Prediction]:
     """Yields a prediction, without losses, for each usable record of `source`.
 
     Args:
         source: The images and their ground truth.
-        detect: Detects the objects in one image or tile.
+        detect_each: Detects the objects in each of several images or tiles.
         tile_size: The side of the tiles in pixels, or 0 for whole images.
         input_size: The height and width of the model's input, or None if they vary.
     """
-    for number in source.numbers:
-        record = source.load(number)
-        if record is None:
-            continue
+
+    def detect_in_records(records: Iterable[DecodedRecord]) -> Iterable[Instances]:
+        return by_tiles(detect_each, (record.image for record in records), tile_size)
+
+    loaded = map(source.load, source.numbers)
+    usable = (record for record in loaded if record is not None)
+    for record, detections in paired_with_results(usable, detect_in_records):
         box_sides: list[float] = []
         if input_size is not None:
             box_sides = _sides_at_input(record, tile_size, input_size)
-        yield Prediction(record, by_tiles(detect, record.image, tile_size), box_sides=box_sides)
+        yield Prediction(record, detections, box_sides=box_sides)
 
 
 def _sides_at_input(record: DecodedRecord, tile_size: int, input_size: Size) -> list[float]:

@@ -8,7 +8,7 @@ from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.export.freezing import Frozen, freeze
 from object_detection._src.export.graph_edits import renamed
 from object_detection._src.inference.runner import DETAIL_KEYS
-from object_detection._src.loading.runners import INPUT_TYPES
+from object_detection._src.loading.graph_runner import INPUT_TYPES
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.models.dict_model import DictModel
 from object_detection._src.models.parts.dense import DenseNetwork

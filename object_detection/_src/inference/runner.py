@@ -1,7 +1,8 @@
 """Defines `Runner`, through which `predict` and `evaluate` call a model in any stored format."""
 
 import abc
-from collections.abc import Mapping, Sequence
+import copy
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.artifacts.card import ModelCard
+from object_detection._src.inference.batches import in_batches
+from object_detection._src.inference.nms_settings import NmsChanges
 from object_detection._src.structures.instances import Instances
 from object_detection._src.structures.standard_fields import DetectionResultFields as Keys
 
@@ -43,6 +46,19 @@ class Runner(abc.ABC):
     def detect_batch(self, images: Sequence[NDArray[np.uint8]]) -> list[Instances]:
         """Returns the detections in each of 1 to `batch_size` images, whose sizes may differ."""
         return [tidied(found) for found in self._detect_batch(images)]
+
+    def detect_each(self, images: Iterable[NDArray[np.uint8]]) -> Iterator[Instances]:
+        """Yields the detections in each of any number of images, which run in batches."""
+        for batch in in_batches(images, self.batch_size):
+            yield from self.detect_batch(batch)
+
+    def with_nms(self, changes: NmsChanges) -> "Runner | None":
+        """Returns this model with other NMS settings, or None if its NMS is built into its file."""
+        if self.card.suppression is None:
+            return None
+        changed = copy.copy(self)
+        changed.card = replace(self.card, suppression=changes.applied_to(self.card.suppression))
+        return changed
 
     def _detect_batch(self, images: Sequence[NDArray[np.uint8]]) -> list[Instances]:
         """Runs `_detect` on each image. A subclass that can run a batch overrides this method."""

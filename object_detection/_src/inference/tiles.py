@@ -1,6 +1,6 @@
 """Detects objects in a large image tile by tile, and merges the detections across tiles."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,8 @@ from object_detection._src.structures.instances import Instances
 from object_detection._src.structures.overlaps import overlapping
 from object_detection._src.structures.tiles import tile_windows
 
-Detect = Callable[[NDArray[np.uint8]], Instances]
+# Takes RGB images or tiles [H, W, 3], and yields the detections in each, by descending score.
+DetectEach = Callable[[Iterable[NDArray[np.uint8]]], Iterable[Instances]]
 
 _EDGE_MARGIN = 0.01  # A box touches a tile's edge if it is within this fraction of the side.
 # Low-scoring detections matter only for mAP. They are limited, because hundreds of tiles would
@@ -24,24 +25,37 @@ _LOW_SCORES_PER_TILE = 20
 _LOW_SCORES_PER_IMAGE = 300
 
 
-def by_tiles(detect: Detect, image: NDArray[np.uint8], tile: int) -> Instances:
-    """Detects objects in overlapping tiles of an image, and merges the results, best first.
+def by_tiles(
+    detect_each: DetectEach, images: Iterable[NDArray[np.uint8]], tile: int
+) -> Iterable[Instances]:
+    """Yields each image's detections by descending score, merged from its overlapping tiles.
 
     Args:
-        detect: Takes a tile, or the whole image, and returns its detections, best first.
-        image: The whole image, as RGB [H, W, 3].
+        detect_each: Runs the model on an image's tiles, or on the images if there are no tiles.
+        images: The whole images, each as RGB [H, W, 3].
         tile: A tile's side in pixels, or 0 for no tiles.
     """
+    if not tile:
+        return detect_each(images)
+    return (_detect_in_tiles(detect_each, image, tile) for image in images)
+
+
+def _detect_in_tiles(detect_each: DetectEach, image: NDArray[np.uint8], tile: int) -> Instances:
+    """Detects objects in the overlapping tiles of one image, and merges the results."""
     size = np.array(image.shape[:2])
-    if not tile or size.max() <= tile:
-        return detect(image)
+    if size.max() <= tile:
+        (found,) = detect_each([image])
+        return found
     pixel_windows = tile_windows(image.shape, tile)
     windows = pixel_windows / np.tile(size, 2)
+    tiles = (
+        np.ascontiguousarray(image[top:bottom, left:right])
+        for top, left, bottom, right in pixel_windows
+    )
     per_tile = []
     is_cut = []
-    for (top, left, bottom, right), window in zip(pixel_windows, windows, strict=True):
-        in_tile = detect(np.ascontiguousarray(image[top:bottom, left:right]))
-        in_tile = _limit_low_scores(in_tile, _LOW_SCORES_PER_TILE)
+    for all_in_tile, window in zip(detect_each(tiles), windows, strict=True):
+        in_tile = _limit_low_scores(all_in_tile, _LOW_SCORES_PER_TILE)
         at_edge = np.abs(in_tile.boxes - [0, 0, 1, 1]) < _EDGE_MARGIN
         is_inner_edge = window != [0, 0, 1, 1]  # The image's own border cuts no object.
         is_cut.append((at_edge & is_inner_edge).any(axis=1))

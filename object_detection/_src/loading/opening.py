@@ -40,7 +40,7 @@ def open_model(
         start_tensorflow(own_process=False)
         from object_detection._src.loading.tensorflow_models import open_in_tensorflow
 
-        return open_in_tensorflow(path, findings, words)
+        return open_in_tensorflow(path, findings, words, execution)
     except OSError as error:
         raise UserError(f"{error.filename or path} cannot be read: {error.strerror}.") from None
 

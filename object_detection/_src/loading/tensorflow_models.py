@@ -8,25 +8,32 @@ from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.inference.execution import Execution
 from object_detection._src.inference.runner import Runner
+from object_detection._src.loading.checkpoint_runner import CheckpointRunner
 from object_detection._src.loading.file_formats import FROZEN_GRAPH, MODEL_FORMS
+from object_detection._src.loading.graph_runner import GraphRunner
 from object_detection._src.loading.named import open_named
-from object_detection._src.loading.runners import CheckpointRunner, GraphRunner
-from object_detection._src.loading.trained import find_checkpoint, open_trained
+from object_detection._src.loading.placement import Placement, choose_batch_size, choose_dtype
+from object_detection._src.loading.trained import Trained, find_checkpoint, open_trained
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.zoo.configs import is_name
 
 _CHECKPOINT_ENDINGS = (".index", ".meta", ".ckpt")
 
 
-def open_in_tensorflow(path: str, findings: Findings, words: Sequence[str] | None) -> Runner:
+def open_in_tensorflow(
+    path: str, findings: Findings, words: Sequence[str] | None, execution: Execution
+) -> Runner:
     """Opens a model from its path, or a pretrained model by its name.
 
     `words` are the class names to detect, for an open-vocabulary model.
     """
     if is_name(path):
-        return CheckpointRunner(open_named(path, words, findings))
-    return _open(path, findings)
+        with Placement.of(execution.device).scope():
+            trained = open_named(path, words, findings)
+        return _runner_of(trained, findings, execution)
+    return _open(path, findings, execution)
 
 
 def holds_checkpoints(folder: str) -> bool:
@@ -35,24 +42,24 @@ def holds_checkpoints(folder: str) -> bool:
     return any(map(prefixes_in, folders))
 
 
-def _open(path: str, findings: Findings) -> Runner:
+def _open(path: str, findings: Findings, execution: Execution) -> Runner:
     """Opens a SavedModel, a folder, a checkpoint or a frozen graph, according to the path."""
     if os.path.basename(path) == "saved_model.pb":
         folder = os.path.dirname(path) or "."
         if files.exists(path):
-            return _open_saved_model(folder)
-        return _open(folder, findings)
+            return _open_saved_model(folder, findings, execution)
+        return _open(folder, findings, execution)
     if files.is_folder(path):
-        return _open_folder(path, findings)
+        return _open_folder(path, findings, execution)
     if not files.exists(path) or path.endswith(_CHECKPOINT_ENDINGS) or ".data-" in path[-25:]:
-        return _open_checkpoint(path, findings)
+        return _open_checkpoint(path, findings, execution)
     if not path.endswith(".pb"):
         raise UserError(f"{path} is not a model. {MODEL_FORMS}")
     folder = os.path.dirname(files.absolute(path))
-    return GraphRunner(path, card_beside(path, [folder]))
+    return GraphRunner(path, card_beside(path, [folder]), execution, findings)
 
 
-def _open_saved_model(path: str) -> Runner:
+def _open_saved_model(path: str, findings: Findings, execution: Execution) -> Runner:
     """Opens the SavedModel in the folder `path`.
 
     Its config and class names come from the metadata that was exported with it, or else from the
@@ -60,10 +67,10 @@ def _open_saved_model(path: str) -> Runner:
     """
     folder = files.absolute(path)
     card = stored_card([path]) or card_beside(path, [folder, os.path.dirname(folder)])
-    return GraphRunner(path, card)
+    return GraphRunner(path, card, execution, findings)
 
 
-def _open_folder(path: str, findings: Findings) -> Runner:
+def _open_folder(path: str, findings: Findings, execution: Execution) -> Runner:
     """Opens the checkpoint in a folder, or else the folder's SavedModel or frozen graph.
 
     A checkpoint has priority, so that a run folder still loads its checkpoint after a model has
@@ -74,18 +81,26 @@ def _open_folder(path: str, findings: Findings) -> Runner:
     graph = next(filter(files.exists, graph_paths), None)
     if holds_checkpoints(path):
         try:
-            return _open_checkpoint(path, findings)
+            return _open_checkpoint(path, findings, execution)
         except UserError as error:
             if graph is None:
                 raise
             findings.warn(f"{error}\nUsing {graph} instead of the checkpoint.")
     if graph is None:
         raise UserError(f"{path} holds no checkpoint and no SavedModel. {MODEL_FORMS}")
-    return _open(graph, findings)
+    return _open(graph, findings, execution)
 
 
-def _open_checkpoint(path: str, findings: Findings) -> Runner:
+def _open_checkpoint(path: str, findings: Findings, execution: Execution) -> Runner:
     """Opens the checkpoint at a path. For a run folder, the best checkpoint is preferred."""
-    trained = open_trained(find_checkpoint(path, findings, prefer_best=True), findings)
+    with Placement.of(execution.device).scope():
+        trained = open_trained(find_checkpoint(path, findings, prefer_best=True), findings)
     findings.note(f"Model: {trained.model.name} at step {trained.step:,}, from {trained.prefix}")
-    return CheckpointRunner(trained)
+    return _runner_of(trained, findings, execution)
+
+
+def _runner_of(trained: Trained, findings: Findings, execution: Execution) -> Runner:
+    placement = Placement.of(execution.device)
+    dtype = choose_dtype(trained.model, placement, execution, findings)
+    batch_size = choose_batch_size(trained.model.resizer.largest_size, placement, execution)
+    return CheckpointRunner(trained, placement, dtype, batch_size)

@@ -147,7 +147,7 @@ def _predictions(
         input_size = fixed_input_size(config)
     tile_size = config.eval_config.tile_size
     for prediction in predict_each(
-        records.source, runner, tile_size=tile_size, input_size=input_size
+        records.source, runner.detect_each, tile_size=tile_size, input_size=input_size
     ):
         if records.scored_ids:
             yield prediction.scored_only_for(records.scored_ids)

@@ -7,6 +7,7 @@ import numpy as np
 
 from object_detection._src.api.predicting.selection import MinScores, Selection, SelectionOptions
 from object_detection._src.inference import masks
+from object_detection._src.inference.batches import paired_with_results
 from object_detection._src.inference.detections import Detections
 from object_detection._src.inference.runner import Runner
 from object_detection._src.inference.sources import Frame
@@ -34,7 +35,8 @@ class Predictor:
 
     def __call__(self, frame: Frame) -> Detections:
         """Returns the detections in one frame."""
-        return self._as_detections(by_tiles(self.runner, frame.pixels, self.tile_size), frame)
+        (detections,) = self.each([frame])
+        return detections
 
     def each(self, frames: Iterable[Frame]) -> Iterator[Detections]:
         """Yields each frame's detections in order, and runs the frames in batches.
@@ -42,10 +44,15 @@ class Predictor:
         Up to a batch of frames is taken from `frames` before the first result is yielded. If
         `frames` raises an exception, the results of the frames before it are yielded first.
         """
-        return map(self, frames)
+        for frame, found in paired_with_results(frames, self._detect_each):
+            yield self._as_detections(found, frame)
 
     def with_min_scores(self, min_scores: MinScores) -> "Predictor":
         return replace(self, selection=self.selection.with_min_scores(min_scores))
+
+    def _detect_each(self, frames: Iterable[Frame]) -> Iterable[Instances]:
+        images = (frame.pixels for frame in frames)
+        return by_tiles(self.runner.detect_each, images, self.tile_size)
 
     def _as_detections(self, found: Instances, frame: Frame) -> Detections:
         """Selects from a frame's raw detections, and adds class names and image-sized masks."""

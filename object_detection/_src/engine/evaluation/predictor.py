@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from object_detection._src.engine.evaluation.spec import EvaluationSet, EvaluationSpec, FeatureCache
 from object_detection._src.evaluation.predictions import Prediction, predict_each
 from object_detection._src.inference.runner import tidied
-from object_detection._src.inference.tiles import Detect
 from object_detection._src.loader.batches import EvaluationBatches
 from object_detection._src.models.network import SplitNetwork
 from object_detection._src.ops import boxes as box_ops
@@ -60,7 +59,7 @@ class Predictor:
         if self._data_set.batching is None:
             yield from predict_each(
                 self._data_set.source,
-                self._detect_in_image,
+                functools.partial(map, self._detect_in_image),
                 tile_size=spec.tile_size,
                 input_size=spec.input_size,
             )
@@ -102,7 +101,7 @@ class Predictor:
         return lambda batch: run(_with_features(batch, features(batch.images)))
 
     @functools.cached_property
-    def _detect_in_image(self) -> Detect:
+    def _detect_in_image(self) -> Callable[[NDArray[np.uint8]], Instances]:
         """A function that detects the objects in one uint8 RGB tile or image [H, W, 3]."""
         model = self._spec.model
         features = self._features

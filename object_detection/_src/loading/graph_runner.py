@@ -1,9 +1,10 @@
-"""Runs a model in TensorFlow, from a checkpoint, a SavedModel or a frozen graph."""
+"""Runs a model in TensorFlow, from a SavedModel or a frozen graph."""
 
 import functools
 import io
 import os
 import tempfile
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,18 +16,21 @@ from PIL import Image
 from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import flag
+from object_detection._src.inference.batches import run_in_groups
+from object_detection._src.inference.execution import Execution
 from object_detection._src.inference.runner import (
     DETAIL_KEYS,
     SERVING_KEYS,
     Runner,
     from_serving,
 )
-from object_detection._src.loading.trained import Trained
-from object_detection._src.ops.graphs import traced
+from object_detection._src.loading.placement import Placement, choose_batch_size
 from object_detection._src.structures.instances import Instances
 from object_detection._src.structures.standard_fields import DetectionResultFields as Keys
 
-_IMAGE = tf.TensorSpec([None, None, 3], tf.uint8)
+_USUAL_INPUT_SIZE = (1024, 1024)  # For choosing a batch size: a graph does its own resizing.
 _IMAGES = [None, None, None, 3]
 # The shape and type of a serving graph's input, by the name of its input node.
 INPUT_TYPES = {
@@ -37,34 +41,20 @@ INPUT_TYPES = {
 }
 
 
-class CheckpointRunner(Runner):
-    """Runs a model that was built from its config, with a checkpoint's weights."""
-
-    def __init__(self, trained: Trained) -> None:
-        self.trained = trained
-        self.card = trained.card
-        self.has_masks = trained.model.detector.has_masks
-
-    @functools.cached_property
-    def _function(self) -> Any:
-        """The model with its postprocessing, traced on first use for one image [H, W, 3]."""
-        model = self.trained.model
-        return traced(lambda image: model.detector.postprocess(model.outputs_for(image)), _IMAGE)
-
-    def _detect(self, image: NDArray[np.uint8]) -> Instances:
-        return self._function(tf.constant(image)).of_image(0)
-
-
 class GraphRunner(Runner):
     """Runs a SavedModel or a frozen graph, from TensorFlow 1 or 2 and with any input type."""
 
-    def __init__(self, path: str, card: ModelCard) -> None:
+    def __init__(
+        self, path: str, card: ModelCard, execution: Execution, findings: Findings
+    ) -> None:
         self.card = card
+        self._placement = Placement.of(execution.device)
         try:
-            if files.is_folder(path):
-                self._function = self._load_saved_model(path)
-            else:
-                self._function = _load_frozen_graph(path)
+            with self._placement.scope():
+                if files.is_folder(path):
+                    self._function = self._load_saved_model(path)
+                else:
+                    self._function = _load_frozen_graph(path)
         except (tf.errors.OpError, OSError, ValueError, KeyError, DecodeError) as error:
             detail = str(error).strip().split("\n")[0][:200]
             raise UserError(
@@ -77,6 +67,24 @@ class GraphRunner(Runner):
                 "TFLite, convert it and pass the .tflite file."
             )
         self.has_masks = Keys.detection_masks in outputs
+        self._input = self._function.inputs[0]
+        self._fixed_batch_size = None
+        if self._input.shape.rank:
+            self._fixed_batch_size = self._input.shape[0]
+        self.batch_size = self._fixed_batch_size or choose_batch_size(
+            _USUAL_INPUT_SIZE, self._placement, execution
+        )
+        advice = "Predict with the run folder or checkpoint that it was exported from."
+        if execution.batch_size not in (None, self.batch_size):
+            findings.warn(
+                f"{flag('batch_size', execution.batch_size)} has no effect, because {path} has a "
+                f"fixed batch size of {self.batch_size}. {advice}"
+            )
+        if execution.mixed_precision:
+            findings.warn(
+                f"{flag('mixed_precision', True)} has no effect, because {path} has a fixed "
+                f"precision. {advice}"
+            )
 
     def _load_saved_model(self, path: str) -> Any:
         """Loads a SavedModel, and returns its default serving signature."""
@@ -89,25 +97,34 @@ class GraphRunner(Runner):
         return self._loaded.signatures["serving_default"]
 
     def _detect(self, image: NDArray[np.uint8]) -> Instances:
-        return from_serving(self._function(self._as_input(image)))
+        return self._detect_batch([image])[0]
 
-    def _as_input(self, image: NDArray[np.uint8]) -> tf.Tensor:
+    def _detect_batch(self, images: Sequence[NDArray[np.uint8]]) -> list[Instances]:
+        return run_in_groups(images, lambda image: image.shape, self._run_together)
+
+    def _run_together(self, images: list[NDArray[np.uint8]]) -> list[Instances]:
+        """Runs the graph on one batch of RGB images [H, W, 3] of the same size."""
+        inputs = [self._as_input(image) for image in images]
+        if self._fixed_batch_size:
+            inputs += inputs[:1] * (self._fixed_batch_size - len(inputs))
+        with self._placement.scope():
+            outputs = self._function(tf.cast(tf.stack(inputs), self._input.dtype))
+        return [from_serving(outputs, index) for index in range(len(images))]
+
+    def _as_input(self, image: NDArray[np.uint8]) -> NDArray[np.uint8] | bytes:
         """Converts an RGB image [H, W, 3] to the graph's input: pixels, a PNG or a tf.Example."""
-        spec = self._function.inputs[0]
-        if spec.dtype != tf.string:
-            size = spec.shape[1:3]
+        if self._input.dtype != tf.string:
+            size = self._input.shape[1:3]
             if not size.is_fully_defined():
                 size = image.shape[:2]
-            pixels = np.asarray(Image.fromarray(image).resize((size[1], size[0])))
-            batch_size = spec.shape[0] or 1
-            return tf.cast(np.stack([pixels] * batch_size), spec.dtype)
+            return np.asarray(Image.fromarray(image).resize((size[1], size[0])))
         file = io.BytesIO()
         Image.fromarray(image).save(file, "PNG", compress_level=1)
         if not _parses_examples(self._function):
-            return tf.constant([file.getvalue()])
+            return file.getvalue()
         example = tf.train.Example()
         example.features.feature["image/encoded"].bytes_list.value.append(file.getvalue())
-        return tf.constant([example.SerializeToString()])
+        return example.SerializeToString()
 
 
 @functools.lru_cache(maxsize=1)

@@ -1,0 +1,96 @@
+"""Chooses the device, the precision and the batch size for a model that runs in TensorFlow."""
+
+import contextlib
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.runtime import has_fast_bfloat16
+from object_detection._src.base.wording import flag
+from object_detection._src.inference.execution import CPU, GPU, Device, Execution
+from object_detection._src.models.builders.detector_builder import Model
+
+# On a GPU, a batch has up to this many input pixels by default, and up to this many images.
+_GPU_BATCH_PIXELS = 8 * 640 * 640
+_MAX_GPU_BATCH_SIZE = 16
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The TensorFlow device that holds a model's weights and runs the model."""
+
+    name: str  # Such as "GPU:0".
+    is_gpu: bool
+
+    @classmethod
+    def of(cls, device: Device | None) -> "Placement":
+        """Returns the device that a user asked for, or by default the first GPU or else the CPU.
+
+        Raises:
+            UserError: If TensorFlow has no such device.
+        """
+        num_gpus = len(tf.config.get_visible_devices("GPU"))
+        if device is None and num_gpus:
+            device = Device(GPU)
+        if device is None or device == Device(CPU):
+            return cls("CPU:0", is_gpu=False)
+        if device.kind == GPU and device.index < num_gpus:
+            return cls(f"GPU:{device.index}", is_gpu=True)
+        choices = ", ".join([CPU, *(f"{GPU}:{index}" for index in range(num_gpus))])
+        advice = ""
+        if device.kind == GPU and not num_gpus:
+            advice = ' For an NVIDIA GPU, run `pip install ".[gpu]"` on Linux or in WSL.'
+        elif device.kind not in (CPU, GPU):
+            advice = " Execution providers of ONNX Runtime apply only to .onnx files."
+        raise UserError(
+            f"{flag('device', str(device))} is not available. This model runs in TensorFlow, which "
+            f"has these devices here: {choices}.{advice}"
+        )
+
+    def scope(self) -> contextlib.AbstractContextManager[object]:
+        """Returns a context in which variables are created and ops are run on this device."""
+        return tf.device(self.name)
+
+
+def choose_dtype(
+    model: Model, placement: Placement, execution: Execution, findings: Findings
+) -> tf.DType:
+    """Returns the dtype for a model's convolutions and matrix products.
+
+    The default is bfloat16 on a CPU with instructions for it, if the model gains speed and keeps
+    its accuracy. Otherwise 16 bits are used only on request.
+    """
+    if execution.mixed_precision is False:
+        return tf.float32
+    if placement.is_gpu:
+        if execution.mixed_precision:
+            return tf.float16
+        return tf.float32
+    if not has_fast_bfloat16():
+        if execution.mixed_precision:
+            findings.warn(
+                f"{flag('mixed_precision', True)} has no effect, because this processor has no "
+                "instructions for bfloat16."
+            )
+        return tf.float32
+    if execution.mixed_precision or model.gains_from_bfloat16:
+        return tf.bfloat16
+    return tf.float32
+
+
+def choose_batch_size(
+    input_size: tuple[int, int] | None, placement: Placement, execution: Execution
+) -> int:
+    """Returns the number of images to run at once.
+
+    `input_size` is the model's largest input height and width, or None if there is no such bound.
+    """
+    if execution.batch_size is not None:
+        return execution.batch_size
+    if not placement.is_gpu or input_size is None:
+        return 1
+    height, width = input_size
+    fitting = _GPU_BATCH_PIXELS // (height * width)
+    return max(1, min(fitting, _MAX_GPU_BATCH_SIZE))
