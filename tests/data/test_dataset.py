@@ -1,4 +1,5 @@
 import io
+import json
 import re
 import tracemalloc
 from pathlib import Path
@@ -291,3 +292,17 @@ def test_the_manuals_examples_print_what_it_says(hugging_face, shell, monkeypatc
     exec(program, names)
     assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*\)  # (.*)", program)
     assert names["data"][0].names == NAMES
+
+
+@pytest.mark.parametrize(
+    ("given", "written"),
+    [([[0, 1], [1, 2]], [[0, 1], [1, 2]]), ([[0, 1], [1, 1]], [[0, 2], [2, 2]])],
+    ids=["coco", "torchvision"],
+)
+def test_the_visibility_of_keypoints_is_converted(given, written, tmp_path):
+    points = [[[[20, 30, first], [30, 40, second]]] for first, second in given]
+    data = of_arrays(2, XYXY[:1], ["cat"], keypoints=points)
+    object_detection.convert(data, "coco", tmp_path / "out")
+    (path,) = (tmp_path / "out").rglob("*.json")
+    annotations = json.loads(path.read_text())["annotations"]
+    assert [annotation["keypoints"][2::3] for annotation in annotations] == written

@@ -223,3 +223,34 @@ def test_converting_keeps_a_copy_of_a_training_image_out_of_val(tmp_path):
     write_tree(cats, {"val/c.jpg": picture("c"), "val/c.xml": voc(CAT)})
     convert([cats, dogs], "yolo", tmp_path / "out")
     assert [path.name for path in (tmp_path / "out/images/val").iterdir()] == ["c.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("folders", "splits"),
+    [
+        (["test_tubes", "training_shoes", "valves", "my_test_tubes"], {}),
+        (["train", "dev_boards", "TestImages"], {"train": 1, "test": 1}),
+        (["train_cars", "test_cars", "test_tubes"], {"train": 1, "test": 1}),
+        (["photos", "val_cars", "dogs_test"], {"val": 1, "test": 1}),
+    ],
+)
+def test_a_source_that_only_mentions_a_split_is_not_that_split(folders, splits, tmp_path):
+    sources = [voc_folder(tmp_path / name, [CAT], [0]) for name in folders]
+    assert Dataset(sources).splits == splits
+
+
+@pytest.mark.parametrize(
+    ("folders", "splits"),
+    [(["test_tubes", "beakers"], {}), (["train", "test_night"], {"train": 1, "test": 1})],
+)
+def test_a_subfolder_that_starts_like_a_split_needs_another_split(folders, splits, tmp_path):
+    for name in folders:
+        voc_folder(tmp_path / name, [CAT], [name])
+    assert Dataset(tmp_path).splits == splits
+
+
+def test_an_annotation_file_that_starts_like_a_split_leaves_the_splits_to_the_folders(tmp_path):
+    objects = {"train/a.jpg": [CAT], "val/b.jpg": [CAT]}
+    images = {name: picture(name) for name in objects}
+    write_tree(tmp_path, images | {"test_tubes.json": coco(objects)})
+    assert Dataset(tmp_path).splits == {"train": 1, "val": 1}

@@ -1,6 +1,7 @@
 """What `inspect` finds and writes. test_page.py opens the page."""
 
 import csv
+import json
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from object_detection import UserError
 from object_detection._src.cli import verbs
 from object_detection._src.inspection import outliers
 from tests.support.color_detector import scoring, write_color_detector
-from tests.support.datasets import CAT, DOG, IMAGE, picture, read, table, voc, write_tree
+from tests.support.datasets import CAT, DOG, IMAGE, picture, read, table, voc, write_tree, yolo
 
 
 def pets(folder, count=4, **more):
@@ -235,3 +236,84 @@ def test_the_page_does_not_name_the_folders_above_the_data(tmp_path, contents, d
     home = write_tree(tmp_path / "alice", contents)
     object_detection.inspect(home / data, home / "out")
     assert "alice" not in (home / "out/index.html").read_text("utf-8")
+
+
+def all_text(out):
+    return "".join(path.read_text("utf-8") for path in out.rglob("*.*") if path.is_file())
+
+
+def previewed_images(out):
+    script = (out / "previews/images-0.js").read_text()
+    return json.loads(script[script.index("[") : script.rindex("]") + 1])
+
+
+@pytest.mark.parametrize(
+    ("out", "link"),
+    [("alice/out", "../data/train/1.jpg"), ("alice/data/out", "../train/1.jpg"), ("out", "")],
+)
+def test_a_link_to_an_original_names_no_folder_above_the_data(tmp_path, out, link):
+    object_detection.inspect(pets(tmp_path / "alice/data"), tmp_path / out)
+    assert previewed_images(tmp_path / out)[0].get("original", "") == link
+    assert "alice" not in all_text(tmp_path / out)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Symbolic links need a privilege.")
+def test_the_target_of_a_symbolic_link_is_not_named(tmp_path):
+    (tmp_path / "data").symlink_to(pets(tmp_path / "alice/data"))
+    object_detection.inspect(tmp_path / "data", tmp_path / "out")
+    assert previewed_images(tmp_path / "out")[0]["original"] == "../data/train/1.jpg"
+
+
+def test_files_far_from_the_data_yaml_are_shown_without_private_folders(tmp_path):
+    far = tmp_path / "alice smith/pets"
+    (far / "images").mkdir(parents=True)
+    for split in ("train", "val"):
+        names = [f"{split}{number}.png" for number in range(4)]
+        write_scored_images(far / "images" / split, {name: {"cat": 0.9} for name in names})
+        labels = {f"labels/{split}/{name[:-4]}.txt": yolo(DOG) for name in names[:3]}
+        write_tree(far, labels)
+    settings = f"path: {far}\ntrain: images/train\nval: images/val\nnames: [cat, dog]"
+    project = write_tree(tmp_path / "work/project", {"data.yaml": settings})
+    model = write_color_detector(tmp_path / "model.onnx")
+    out = project / "out"
+    object_detection.inspect(project / "data.yaml", out, model=model, unlabelled_images="skip")
+    assert "alice" not in all_text(out) and "smith" not in all_text(out)
+    assert ".../images/train/train0.png" in (out / "index.html").read_text("utf-8")
+    assert rows_of(out / "label_errors.csv")[0]["annotation_files"].startswith(".../labels/")
+
+
+def test_a_second_inspection_removes_the_tables_that_it_does_not_write(tmp_path, caplog):
+    data = pets(tmp_path / "data", **{"train/bare.jpg": IMAGE})
+    model = write_color_detector(tmp_path / "model.onnx")
+    out = tmp_path / "out"
+    object_detection.inspect(data, out, model=model)
+    assert (out / "to_label.csv").exists()
+    (data / "train/bare.jpg").unlink()
+    object_detection.inspect(data, out, model=model)
+    assert [path.name for path in out.glob("*.csv")] == ["label_errors.csv"]
+    (out / "label_errors.csv").write_text("mine")
+    caplog.clear()
+    object_detection.inspect(data, out, verbose=False)
+    assert (out / "label_errors.csv").read_text() == "mine"
+    assert "label_errors.csv" in caplog.text
+
+
+def test_an_ignore_region_for_every_class_is_drawn_once(tmp_path):
+    objects = voc(("__ignore__", 0, 0, 30, 15), CAT, DOG, ("bird", 1, 40, 3, 70))
+    data = write_tree(tmp_path / "data", {"a.jpg": IMAGE, "a.xml": objects})
+    object_detection.inspect(data, tmp_path / "out")
+    marks = previewed_images(tmp_path / "out")[0]["marks"]
+    assert [mark["text"] for mark in marks] == ["ignore region", "cat", "dog", "bird"]
+    assert "[[0,[3]]]" in (tmp_path / "out/index.html").read_text("utf-8")  # The tiny box's row.
+
+
+def test_the_execution_options_reach_the_model_or_are_refused(tmp_path, capsys):
+    data = pets(tmp_path / "data")
+    model = write_color_detector(tmp_path / "model.onnx")
+    command = ["inspect", str(data), f"--out={tmp_path / 'out'}"]
+    assert verbs.main([*command, f"--model={model}", "--device=cpu", "--batch_size=2"]) == 0
+    assert verbs.main([*command, f"--model={model}", "--batch_size=0"]) != 0
+    assert "--batch_size" in capsys.readouterr().err
+    for unaffected in (None, object_detection.load(model)):
+        with pytest.raises(UserError, match="device"):
+            object_detection.inspect(data, tmp_path / "out", model=unaffected, device="cpu")

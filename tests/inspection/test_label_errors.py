@@ -1,5 +1,7 @@
 """The ranking of label errors, with a detector that finds rectangles of pure red, green or blue."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from object_detection._src.api.label_review import rank_unlabelled, review_label
 from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.data.images.codec import encode_image
 from object_detection._src.inference.runner import Runner
+from object_detection._src.inspection.label_errors.distributions import fit_logistic, sigmoid
 from object_detection._src.inspection.label_errors.views import overlapping_pairs
 from object_detection._src.structures.boxes import intersection
 from object_detection._src.structures.instances import Instances
@@ -208,3 +211,22 @@ def test_pairs_are_found_in_crowded_images():
     pairs = overlapping_pairs(boxes, boxes[:50])
 
     np.testing.assert_array_equal(pairs, np.nonzero(intersection(boxes, boxes[:50])))
+
+
+def test_the_class_biases_are_those_of_one_hot_features_without_their_memory():
+    random = np.random.default_rng(0)
+    features = random.normal(size=(5000, 3))
+    classes = random.integers(0, 1000, 5000)
+    targets = random.uniform(size=5000)
+    prior = np.array([1.0, 0, 0])
+    tracemalloc.start()
+    weights, biases = fit_logistic(
+        features, targets, prior=prior, classes=classes, num_classes=1000
+    )
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak_bytes < 5000 * 1000
+    # The gradient of the penalized likelihood is zero at its maximum.
+    residuals = targets - sigmoid(features @ weights + biases[classes])
+    np.testing.assert_allclose(features.T @ residuals, weights - prior, atol=1e-9)
+    np.testing.assert_allclose(np.bincount(classes, residuals, 1000), biases, atol=1e-9)

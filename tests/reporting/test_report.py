@@ -146,3 +146,11 @@ def test_the_best_threshold_and_its_confusions():
     }
     assert analysis.mistakes == {0: 1, 1: 3}
     assert [analysis.curves[2][index] for index in (25, 26)] == [(0.5, 0.5), (0.52, 0.0)]
+
+
+def test_the_report_names_no_private_folder_of_a_records_image(project, fake_step):
+    example = records.example(boxes=[[0.5, 0.5, 0.55, 0.55]], filename=["/home/alice/cat1.jpg"])
+    project.write("eval", [example])
+    project.train().succeeds()
+    report = (project.model_dir / "report.html").read_text("utf-8")
+    assert ".../cat1.jpg" in report and "/alice" not in report

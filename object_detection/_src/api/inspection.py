@@ -15,12 +15,13 @@ from object_detection._src.base import files
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Finding
-from object_detection._src.base.options import with_options
+from object_detection._src.base.options import picked, with_options
 from object_detection._src.base.outputs import ownership
 from object_detection._src.base.outputs.staging import staged
 from object_detection._src.base.wording import counted, flag
 from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.data.sources.description import paths_in
+from object_detection._src.inference.execution import ExecutionOptions
 from object_detection._src.inspection import packs
 from object_detection._src.inspection.counts import count
 from object_detection._src.inspection.label_errors.suspects import ImageToLabel, Suspect
@@ -97,7 +98,11 @@ class Inspection:
         )
 
 
-@with_options(ReadingOptions)
+class InspectOptions(ReadingOptions, ExecutionOptions, total=False):
+    """The options of `inspect`: how to read the labels, and how to run the model."""
+
+
+@with_options(InspectOptions)
 def inspect(
     data: Data,
     out: StrPath,
@@ -107,7 +112,7 @@ def inspect(
     eval_split: str | None = None,
     overwrite: bool = False,
     verbose: bool = True,
-    **reading: Unpack[ReadingOptions],
+    **options: Unpack[InspectOptions],
 ) -> Inspection:
     """Writes a page that shows a data set's images and labels, and what may be wrong with them.
 
@@ -123,12 +128,15 @@ def inspect(
         overwrite: Whether to replace any conflicting file in `out`. By default only the unchanged
             files of an earlier inspection are replaced.
         verbose: Whether to print the progress and the findings.
-        **reading: How to read the labels, as in `fit`.
+        **options: How to read the labels, as in `fit`, and how to run the model, as in `load`.
 
     Example:
         found = object_detection.inspect("photos", "inspected", model="runs/first")
         print(found.page, found.label_errors[:10])
     """
+    reading = picked(ReadingOptions, options)
+    execution = picked(ExecutionOptions, options)
+    _refuse_unused_options(execution, model)
     source = as_source(data)
     out = os.fspath(out)
     expected = [PAGE]
@@ -138,7 +146,7 @@ def inspect(
         with staged(out, expected=expected, inputs=paths_in(source), overwrite=overwrite) as draft:
             detector_for = None
             if model is not None:
-                detector_for = _loader(model, reading)
+                detector_for = _loader(model, reading, execution)
             inspected = read_for_inspection(
                 source, reading, train_split=train_split, eval_split=eval_split
             )
@@ -158,15 +166,29 @@ def inspect(
             write_page(contents, draft=draft, out=out)
             tables = sorted({LABEL_ERRORS, TO_LABEL} & set(files.names_in(draft)))
             current_packs = files.names_in(os.path.join(draft, packs.FOLDER))
-        _remove_old_packs(out, current_packs)
+        _remove_stale_files(out, tables, current_packs)
         result = _result(contents, files.join(out, PAGE))
         if verbose:  # The findings are the result, so they are not warnings of this call.
             _log(result, inspected, [files.join(out, name) for name in tables])
     return result
 
 
+def _refuse_unused_options(execution: ExecutionOptions, model: StrPath | Detector | None) -> None:
+    """Raises `UserError` if an option such as `device` is set, but `inspect` loads no model."""
+    for name in execution:
+        if model is None:
+            raise UserError(
+                f"{flag(name)} applies only to a model. Remove it, or add {flag('model')}."
+            )
+        if isinstance(model, Detector):
+            raise UserError(
+                f"{flag(name)} cannot change a `Detector` that is already loaded. Pass the option "
+                "to `load` instead."
+            )
+
+
 def _loader(
-    model: StrPath | Detector, reading: ReadingOptions
+    model: StrPath | Detector, reading: ReadingOptions, execution: ExecutionOptions
 ) -> Callable[[InspectedData], Detector]:
     """Returns a function that gives the detector for a data set.
 
@@ -176,14 +198,14 @@ def _loader(
     if isinstance(model, Detector):
         return lambda _: model
     if not takes_words(os.fspath(model)):
-        detector = load(model)
+        detector = load(model, **execution)
         return lambda _: detector
 
     def load_with_words(data: InspectedData) -> Detector:
         words = list(data.names.values()) or reading.get("classes")
         if not words:
             raise UserError(f"The data has no classes for {model} to find. Give {flag('classes')}.")
-        return load(model, classes=words)
+        return load(model, classes=words, **execution)
 
     return load_with_words
 
@@ -204,16 +226,29 @@ def _write_tables(review: Review, data: InspectedData, draft: str) -> None:
         table = label_errors_table(review.suspects, data)
         files.write(os.path.join(draft, LABEL_ERRORS), table)
     if review.to_label:
-        files.write(os.path.join(draft, TO_LABEL), to_label_table(review.to_label))
+        files.write(os.path.join(draft, TO_LABEL), to_label_table(review.to_label, data))
 
 
-def _remove_old_packs(out: str, current: Sequence[str]) -> None:
-    """Removes the unchanged previews of an earlier inspection that the new page does not use."""
+def _remove_stale_files(out: str, new_tables: Sequence[str], new_packs: Sequence[str]) -> None:
+    """Removes the tables and previews that an earlier inspection wrote, and this one did not.
+
+    A file that the user has edited is kept. The last two arguments are the new files' names.
+    """
+    table_names = {LABEL_ERRORS, TO_LABEL}.intersection(files.names_in(out)) - set(new_tables)
+    old_tables = {files.join(out, name) for name in table_names}
     folder = files.join(out, packs.FOLDER)
-    old = {files.join(folder, name) for name in set(files.names_in(folder)) - set(current)}
-    if old:
-        for path in old & ownership.written_by_us(out):
-            files.remove(path)
+    old_packs = {files.join(folder, name) for name in set(files.names_in(folder)) - set(new_packs)}
+    if not (old_tables or old_packs):
+        return
+    unedited = ownership.written_by_us(out)
+    for path in (old_tables | old_packs) & unedited:
+        files.remove(path)
+    for path in sorted(old_tables - unedited):
+        logger.warning(
+            "%s is not from this inspection, and was kept because it has been edited. Delete the "
+            "file if it is outdated.",
+            path,
+        )
 
 
 def _result(contents: PageContents, page: str) -> Inspection:

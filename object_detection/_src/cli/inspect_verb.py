@@ -2,10 +2,10 @@
 
 import object_detection
 from object_detection._src.base.options import picked
-from object_detection._src.base.runtime import start_tensorflow
+from object_detection._src.cli.model_runtime import start_runtime_of
 from object_detection._src.cli.verb_parsers import Arguments, Verbs, add_options, add_verb
 from object_detection._src.data.ingest.reading_options import ReadingOptions
-from object_detection._src.loading.opening import needs_tensorflow
+from object_detection._src.inference.execution import ExecutionOptions
 
 
 def add_inspect_verb(verbs: Verbs) -> None:
@@ -33,12 +33,13 @@ def add_inspect_verb(verbs: Verbs) -> None:
         help="replace existing files at --out, except for input files",
     )
     add_options(add, ReadingOptions)
+    add_options(add, ExecutionOptions)
 
 
 def _inspect(given: Arguments) -> None:
     """write a page that shows the images, their labels and what may be wrong with them"""
-    if given.model is not None and needs_tensorflow(given.model):
-        start_tensorflow()
+    if given.model is not None:
+        start_runtime_of(given.model)
     object_detection.inspect(
         given.data,
         given.out,
@@ -47,4 +48,5 @@ def _inspect(given: Arguments) -> None:
         eval_split=given.eval_split,
         overwrite=given.overwrite,
         **picked(ReadingOptions, vars(given)),
+        **picked(ExecutionOptions, vars(given)),
     )

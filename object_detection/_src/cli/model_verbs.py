@@ -10,8 +10,8 @@ from object_detection._src.base import paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.options import picked
-from object_detection._src.base.runtime import start_tensorflow
 from object_detection._src.base.wording import flag
+from object_detection._src.cli.model_runtime import start_runtime_of
 from object_detection._src.cli.verb_parsers import (
     Arguments,
     Verbs,
@@ -23,7 +23,6 @@ from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.data.sources.description import of_paths
 from object_detection._src.export.formats import FORMATS, QUANTIZATIONS, FormatOptions
 from object_detection._src.inference.execution import ExecutionOptions
-from object_detection._src.loading.opening import needs_tensorflow
 from object_detection._src.zoo.configs import takes_words
 
 _MODEL = (
@@ -134,16 +133,6 @@ def _score(text: str) -> float | str:
     )
 
 
-def _start_runtime_of(model: str) -> None:
-    """Imports and configures TensorFlow, if the model needs it.
-
-    `load` would import TensorFlow too. But a command-line program does not share its process with
-    user code, so it can use process-wide settings that make the import faster and quieter.
-    """
-    if needs_tensorflow(model):
-        start_tensorflow()
-
-
 def _predict(given: Arguments) -> None:
     """detect objects in images or videos, and write drawings and COCO results"""
     for path in given.inputs:  # A mistyped path then fails before a model is downloaded or loaded.
@@ -156,7 +145,7 @@ def _predict(given: Arguments) -> None:
         raise UserError(
             f"{flag(not_for_labels[0])} cannot be used with --labels. Leave one of the two out."
         )
-    _start_runtime_of(given.model)
+    start_runtime_of(given.model)
     detector = object_detection.load(
         given.model, classes=given.classes, tile=given.tile, **picked(ExecutionOptions, flags)
     )
@@ -181,7 +170,7 @@ def _evaluate(given: Arguments) -> None:
         if len(given.data or ()) < 2:
             raise UserError("Give the MODEL to evaluate, such as a run folder.")
         given.model = given.data.pop()
-    _start_runtime_of(given.model)
+    start_runtime_of(given.model)
     reading = picked(ReadingOptions, vars(given))
     words = None
     if takes_words(given.model):
@@ -214,7 +203,7 @@ def _words_to_seek(given: Arguments, reading: ReadingOptions) -> str | list[str]
 
 def _export(given: Arguments) -> None:
     """export a model for deployment, and verify the export against the checkpoint"""
-    _start_runtime_of(given.model)
+    start_runtime_of(given.model)
     detector = object_detection.load(given.model, classes=given.classes)
     detector.export(
         given.format,

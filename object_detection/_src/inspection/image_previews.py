@@ -14,7 +14,7 @@ from PIL import Image
 
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
-from object_detection._src.data.formats.annotations import Shape
+from object_detection._src.data.formats.annotations import IGNORE, Shape
 from object_detection._src.data.images.codec import (
     BadImageError,
     ImageInfo,
@@ -37,6 +37,7 @@ _MASK_SIDE = 1024  # The most pixels along an image's side at which masks are sh
 _CROP_MARGIN = 0.08  # On each side of a box, as a share of the box's longer side.
 _CLOSE_UP_MARGIN = 0.45
 _MIN_CLOSE_UP_PIXELS = 64
+_IGNORE_REGION_COLOR = "#b0b0b0"
 _PNG_DEPTH_OFFSET = 24  # The byte of a PNG file that holds its number of bits per channel.
 
 
@@ -87,7 +88,7 @@ def make_previews(
     src = jpeg_url(preview(pixels, _PREVIEW_SIDE))
     picture = Picture(src=src, width=width, height=height, marks=[])
     if _browsers_show_alike(encoded, info):
-        picture["original"] = _link(image, out)
+        picture["original"] = _link(image, data, out)
     result = ImagePreviews(picture, rows)
     if image.sample:
         picture["marks"] = _marks(image.sample, data)
@@ -162,6 +163,13 @@ def _marks(sample: CheckedSample, data: InspectedData) -> list[Mark]:
         points = keypoints_of(sample, skeleton.names)
     marks = []
     for row, (shape, box) in enumerate(zip(sample.shapes, sample.boxes.tolist(), strict=True)):
+        if shape.name == IGNORE:
+            marks.append(
+                Mark(
+                    box=rounded(box), text="ignore region", color=_IGNORE_REGION_COLOR, dashed=True
+                )
+            )
+            continue
         class_id = data.class_ids[shape.name]
         text = _caption(shape, data.names[class_id])
         mark = Mark(
@@ -209,13 +217,21 @@ def _browsers_show_alike(encoded: bytes, info: ImageInfo) -> bool:
     return info.format == "JPEG" or (info.format == "PNG" and encoded[_PNG_DEPTH_OFFSET] <= 8)
 
 
-def _link(image: ListedImage, out: str) -> str:
-    """Returns the URL of an image's file for a page in `out`, or "" if a browser cannot open it."""
+def _link(image: ListedImage, data: InspectedData, out: str) -> str:
+    """Returns the relative URL of an image's file, for a page in the folder `out`.
+
+    The result is "" if a browser cannot open the file, or if the URL would name a private folder.
+    Symbolic links are not resolved, because their targets may be private too.
+    """
     path = image.entry.path
     if not path or files.scheme(out) or not os.path.isfile(path):
         return ""
-    try:
-        relative = os.path.relpath(os.path.realpath(path), os.path.realpath(out))
-    except ValueError:  # On Windows, they are on different drives.
-        return pathlib.Path(path).as_uri()
+    is_path_shown = data.shareable(image.path) == image.path
+    # From anywhere else, the URL would lead down through the folders above the data.
+    is_near_data = pathlib.Path(files.absolute(out)).is_relative_to(
+        os.path.dirname(image.folder.root)
+    )
+    if not (is_path_shown and is_near_data):
+        return ""
+    relative = os.path.relpath(path, out)
     return urllib.parse.quote(os.fsencode(relative.replace(os.sep, "/")))

@@ -88,7 +88,7 @@ def write_page(contents: PageContents, *, draft: str, out: str) -> None:
         subtitle="What is in the data, and what may be wrong with it",
         data=data,
         counts=contents.counts,
-        notes=list(map(data.shortened, data.findings.notes)),
+        notes=list(map(data.shareable, data.findings.notes)),
     )
     files.write(os.path.join(draft, PAGE), page.encode(errors="replace"))
 
@@ -117,7 +117,7 @@ def _images(data: InspectedData) -> list[tuple[str, int, Mapping[int, int], floa
         objects = [shape for shape in image.shapes if not shape.is_crowd]
         boxes = collections.Counter(data.class_ids[shape.name] for shape in objects)
         lowest = min((shape.score for shape in objects if shape.score is not None), default=None)
-        rows.append((image.path, data.splits.index(image.split), boxes, lowest))
+        rows.append((data.shareable(image.path), data.splits.index(image.split), boxes, lowest))
     return rows
 
 
@@ -131,8 +131,8 @@ def _findings(data: InspectedData, links: CaseLinks) -> list[dict[str, Any]]:
     return [
         {
             "isError": finding.is_error,
-            "message": data.shortened(finding.message),
-            "cases": [[data.shortened(case), links.places(case)] for case in finding.cases],
+            "message": data.shareable(finding.message),
+            "cases": [[data.shareable(case), links.places(case)] for case in finding.cases],
         }
         for finding in data.findings.listed()
     ]
@@ -151,7 +151,7 @@ def _left_out(data: InspectedData, links: CaseLinks) -> list[dict[str, Any]]:
         if item.kind == "objects":
             text += f" ({item.count:,})"
         cases[item.kind, item.reason].append(
-            [data.shortened(text), links.places(item.image or item.path)]
+            [data.shareable(text), links.places(item.image or item.path)]
         )
         totals[item.kind, item.reason] += item.count
     return [

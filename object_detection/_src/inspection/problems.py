@@ -117,19 +117,27 @@ def _rare_classes(data: InspectedData) -> Iterator[_Case]:
     )
     for index, image in enumerate(data.images):
         for row, shape in enumerate(image.shapes):
+            if shape.is_crowd:
+                continue
             class_id = data.class_ids[shape.name]
             is_rare = totals[class_id] <= most
             is_untrained = bool(trained) and class_id not in trained
-            if shape.is_crowd or not (is_rare or is_untrained):
+            if is_rare:
+                message = rare_message
+            elif is_untrained:
+                message = untrained_message
+            else:
                 continue
             detail = f"{data.names[class_id]!r}, which has {counted(totals[class_id], 'box')}"
-            message = rare_message if is_rare else untrained_message
             yield _Case(message, Place(index, [row]), detail)
 
 
 def _doubtful_boxes(data: InspectedData) -> Iterator[_Case]:
     """Yields the boxes that are tiny, and the pairs of boxes that are nearly the same."""
-    for index, sample in enumerate(data.labelled.samples):
+    for index, image in enumerate(data.images):
+        sample = image.sample
+        if sample is None:
+            continue
         shapes = sample.shapes
         rows = np.flatnonzero([not shape.is_crowd for shape in shapes]).tolist()
         boxes = sample.boxes[rows]

@@ -1,17 +1,18 @@
 """Reads a data set as `train` does, but goes on after errors, so that a page can show them."""
 
 import functools
+import itertools
 import os
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.data.folders.folder import Folder
-from object_detection._src.data.formats.annotations import ImageEntry, Shape
+from object_detection._src.data.formats.annotations import IGNORE, ImageEntry, Shape
 from object_detection._src.data.ingest.labelled_data import LabelledData, read_labelled_data
 from object_detection._src.data.ingest.leftovers import UNLABELLED, is_auxiliary_image
 from object_detection._src.data.ingest.pictures import read_image_bytes
@@ -20,6 +21,7 @@ from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.data.ingest.split_data import SplitData, split_data
 from object_detection._src.data.sources.description import DataSource
 from object_detection._src.data.sources.source_data import SourceData
+from object_detection._src.reporting.private_paths import without_private_folders
 
 UNLABELLED_SPLIT = "unlabelled"
 _NO_SPLIT = "no split"
@@ -45,7 +47,9 @@ class ListedImage:
     split: str  # The name of a split, or several names with "+" between them.
     entry: ImageEntry
     folder: Folder
-    sample: CheckedSample | None  # None if the image has no annotation.
+    # None if the image has no annotation. An ignore region for every class is one shape here, with
+    # the name `IGNORE`.
+    sample: CheckedSample | None
 
     @property
     def shapes(self) -> list[Shape]:
@@ -95,13 +99,25 @@ class InspectedData:
         """Returns the short paths of the files that label an image."""
         parts = image.sample.parts if image.sample else ()
         sources = (part.entry.source for part in parts if not part.entry.is_background)
-        return list(dict.fromkeys(map(self.shortened, sources)))
+        return list(dict.fromkeys(map(self.shareable, sources)))
+
+    def shareable(self, text: str) -> str:
+        """Returns `text` without private folder names in its paths, for the page or a table."""
+        return without_private_folders(self.shortened(text), public_levels=self._public_levels)
+
+    @functools.cached_property
+    def _public_levels(self) -> int:
+        """The number of folders above the data whose content may be named: 1 or 0.
+
+        Data at the top of a file system, such as /data, has all other folders beside it.
+        """
+        parents = (os.path.dirname(source.folder.root) for source in self.labelled.sources)
+        if any(parent and not os.path.basename(parent) for parent in parents):
+            return 0
+        return 1
 
     def shortened(self, text: str) -> str:
-        """Returns a text without the folders above the data, which are private on a shared page.
-
-        A path within or beside the data then starts as `ListedImage.path` does.
-        """
+        """Returns `text` with each path within or beside the data made relative to the data."""
         sources = sorted(self.labelled.sources, key=lambda source: -len(source.folder.root))
         for source in sources:  # Inner folders come first.
             inside = files.join(source.folder.root, "")
@@ -141,15 +157,46 @@ def read_for_inspection(
     if split is None:
         _complete_ledger(labelled)
     split_of = _split_naming(split)
-    images = [
-        ListedImage(sample.path, split_of(sample), sample.entry, sample.folder, sample)
-        for sample in labelled.samples
-    ]
+    images = []
+    for sample in labelled.samples:
+        shown = _with_single_ignore_regions(sample)
+        images.append(
+            ListedImage(sample.path, split_of(sample), sample.entry, sample.folder, shown)
+        )
     images += _unlabelled_images(labelled)
     if not (images or any(finding.cases for finding in findings.listed())):
         Findings.raise_errors(findings)
     training = split.training if split else ()
     return InspectedData(labelled, images, training, findings)
+
+
+def _with_single_ignore_regions(sample: CheckedSample) -> CheckedSample:
+    """Returns `sample` with one shape named `IGNORE` for each ignore region of several classes.
+
+    For training, such a region has been repeated for each class, in consecutive shapes.
+    """
+    if not any(shape.is_crowd for shape in sample.shapes):
+        return sample
+    parts = []
+    for part in sample.parts:
+        rows = []
+        shapes = []
+        for _, group in itertools.groupby(enumerate(part.shapes), _region_key):
+            (row, shape), *copies = group
+            if copies:
+                shape = replace(shape, name=IGNORE)
+            rows.append(row)
+            shapes.append(shape)
+        parts.append(replace(part, shapes=shapes, boxes=part.boxes[rows]))
+    return replace(sample, parts=parts)
+
+
+def _region_key(numbered_shape: tuple[int, Shape]) -> object:
+    """Returns a key that is equal for the copies of an ignore region, and unique for an object."""
+    row, shape = numbered_shape
+    if shape.is_crowd:
+        return shape.box, shape.outline
+    return row
 
 
 def _prefix(source: SourceData, labelled: LabelledData) -> str:

@@ -82,7 +82,8 @@ def label_errors_table(suspects: Sequence[Suspect], data: InspectedData) -> byte
     rows = []
     for rank, suspect in enumerate(suspects, start=1):
         image = data.images[suspect.sample_index]
-        row: list[object] = [rank, suspect.kind, round(suspect.score, 4), image.path, image.split]
+        row: list[object] = [rank, suspect.kind, round(suspect.score, 4)]
+        row += [data.shareable(image.path), image.split]
         row.append("; ".join(data.annotation_files(image)))
         row += _opinion_cells(suspect.label, image)
         row += _opinion_cells(suspect.proposal, image)
@@ -92,13 +93,13 @@ def label_errors_table(suspects: Sequence[Suspect], data: InspectedData) -> byte
     return _as_csv(header, rows)
 
 
-def to_label_table(ranked: Sequence[ImageToLabel]) -> bytes:
+def to_label_table(ranked: Sequence[ImageToLabel], data: InspectedData) -> bytes:
     """Returns a CSV file with a row for each unlabelled image."""
     rows = []
     for rank, image in enumerate(ranked, start=1):
         counts = collections.Counter(proposal.name for proposal in image.proposals)
         seen = ", ".join(f"{name} ({count})" for name, count in counts.most_common())
-        rows.append([rank, round(image.score, 4), image.image, seen])
+        rows.append([rank, round(image.score, 4), data.shareable(image.image), seen])
     return _as_csv(["rank", "priority", "image", "model_sees"], rows)
 
 

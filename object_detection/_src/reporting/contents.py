@@ -1,7 +1,5 @@
 """Collects the contents of the HTML report for one evaluation, without using TensorFlow."""
 
-import os
-import pathlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,6 +15,7 @@ from object_detection._src.reporting import report
 from object_detection._src.reporting.diagnosis import Progress, Symptoms, diagnose
 from object_detection._src.reporting.gallery import Card
 from object_detection._src.reporting.pictures import judged_card
+from object_detection._src.reporting.private_paths import last_names, without_private_folders
 from object_detection._src.reporting.verdict import map_at_50, precision_by_class
 from object_detection._src.structures.boxes import area
 
@@ -77,8 +76,8 @@ def gather(
     )
     ranked = sorted(analysis.mistakes, key=lambda number: -analysis.mistakes[number])
     return report.Report(
-        title=_without_folders(title),
-        subtitle=f"{_without_folders(subject)}, on {counted(len(scores), 'image')}",
+        title=last_names(title),
+        subtitle=f"{last_names(subject)}, on {counted(len(scores), 'image')}",
         lines=lines,
         names=names,
         boxes={name: each.boxes_by_class for name, each in summaries.items()},
@@ -86,22 +85,15 @@ def gather(
         analysis=analysis,
         worst=[_card(source, number, scores) for number in ranked[:_NUM_WORST_IMAGES]],
         advice=diagnose(symptoms),
-        settings={name: _without_folders(value) for name, value in settings.items()},
+        settings={name: last_names(value) for name, value in settings.items()},
         training_pictures=training_pictures,
     )
 
 
-def _without_folders(text: str) -> str:
-    """Cuts an absolute path, or several with " + " between them, down to the last name of each.
-
-    Users share the report, and the folders above a model or a data set are private.
-    """
-    parts = text.split(" + ")
-    return " + ".join(pathlib.Path(part).name if os.path.isabs(part) else part for part in parts)
-
-
 def _image_name(source: RecordSource, number: int) -> str:
-    return filename_in(source.index.read(number)) or f"record {number}"
+    """Returns a record's file name without private folders, or else the record's number."""
+    filename = filename_in(source.index.read(number))
+    return without_private_folders(filename, public_levels=0) or f"record {number}"
 
 
 def _shrinkage(scores: Scores) -> float:

@@ -11,6 +11,8 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.wording import counted
 from object_detection._src.data.formats import geometry
 from object_detection._src.data.formats.annotations import (
+    OCCLUDED,
+    VISIBLE,
     Box,
     ImageEntry,
     Keypoint,
@@ -68,8 +70,9 @@ def shapes_of(
         return []
     outlines = _outlines(item, count, size, place)
     keypoints: Sequence[tuple[Keypoint, ...]] = [()] * count
+    occluded: Sequence[frozenset[str]] = [frozenset()] * count
     if with_keypoints and item.keypoints is not None:
-        keypoints = _keypoints(item.keypoints, count, source, place)
+        keypoints, occluded = _keypoints(item.keypoints, count, source, place)
     crowds = [False] * count
     if item.is_crowd is not None:
         crowds = list(map(is_set, _rows(item.is_crowd, count, "crowd flag", place)))
@@ -81,9 +84,18 @@ def shapes_of(
             is_crowd=crowds[row],
             may_be_object=crowds[row],
             keypoints=keypoints[row],
+            occluded_keypoints=occluded[row],
         )
         for row in range(count)
     ]
+
+
+def has_coco_visibilities(keypoints: Any) -> bool:
+    """Returns whether checked keypoints [N, K, 2 or 3] have COCO's visibility flag 2.
+
+    In COCO, 1 means occluded and 2 means visible. In torchvision, 1 means visible.
+    """
+    return bool((np.asarray(keypoints)[..., 2:] == VISIBLE).any())
 
 
 def check_coordinates(
@@ -235,8 +247,11 @@ def _coco_outline(segmentation: Any, place: str) -> Outline | None:
 
 def _keypoints(
     values: Any, count: int, source: MemorySource, place: str
-) -> list[tuple[Keypoint, ...]]:
-    """Returns each object's labelled keypoints: those without NaN or a visibility of 0."""
+) -> tuple[list[tuple[Keypoint, ...]], list[frozenset[str]]]:
+    """Returns each object's labelled keypoints, and the names of its occluded keypoints.
+
+    A keypoint is labelled unless it has NaN or a visibility of 0. A visibility of 1 is occluded.
+    """
     points = _numbers(values, "keypoints", place)
     if points.ndim != 3 or len(points) != count or points.shape[2] not in (2, 3):
         raise UserError(
@@ -253,10 +268,11 @@ def _keypoints(
     yx = points[..., 1::-1]
     if source.box_format == "yxyx":
         yx = points[..., :2]
-    return [
-        tuple(
-            Keypoint(names[k], *yx[row, k].tolist())
-            for k in np.flatnonzero(is_labelled[row]).tolist()
-        )
-        for row in range(count)
-    ]
+    is_occluded = is_labelled & (points[..., 2:] == OCCLUDED).any(axis=2)
+    keypoints = []
+    occluded = []
+    for row in range(count):
+        labelled = np.flatnonzero(is_labelled[row]).tolist()
+        keypoints.append(tuple(Keypoint(names[k], *yx[row, k].tolist()) for k in labelled))
+        occluded.append(frozenset(names[k] for k in labelled if is_occluded[row, k]))
+    return keypoints, occluded

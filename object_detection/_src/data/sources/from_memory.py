@@ -87,6 +87,7 @@ def _load_entries(
         of keypoints per object, including any that are never labelled.
     """
     num_keypoints = 0
+    has_coco_visibilities = False
     inspected: dict[ImageEntry, StoredImage | str] = {}
     taken_names: set[str] = set()
     for index in Counter("Checking images", source.length).over(range(source.length)):
@@ -110,10 +111,16 @@ def _load_entries(
             )
             if with_keypoints and entry.shapes and item.keypoints is not None:
                 num_keypoints = max(num_keypoints, len(item.keypoints[0]))
+                has_coco_visibilities |= arrays.has_coco_visibilities(item.keypoints)
             entry.read_embedded = functools.partial(_encoded, source, index, picture.digest, place)
         else:
             entry.read_embedded = bytes  # It marks the image as embedded, and is never called.
         inspected[entry] = picture
+    if num_keypoints and not has_coco_visibilities:  # A visibility of 1 then means visible.
+        for entry in inspected:
+            entry.shapes = [
+                replace(shape, occluded_keypoints=frozenset()) for shape in entry.shapes
+            ]
     return inspected, num_keypoints
 
 

@@ -28,6 +28,7 @@ from object_detection._src.data.sources.from_files import read_files
 from object_detection._src.data.sources.from_memory import read_memory
 from object_detection._src.data.sources.renaming import with_class_options, with_common_spellings
 from object_detection._src.data.sources.source_data import SourceData
+from object_detection._src.data.splits.split_names import split_of_source
 
 
 def read_sources(
@@ -70,6 +71,7 @@ class _Reader:
         self._has_several = len(list(leaves_of(data))) > 1
         self._ledger = Ledger(findings)
         self._taken_names: set[str] = set()
+        self._path_names = list(map(_last_name, paths_in(data)))
         self._split_folders = _split_folders(list(map(files.absolute, paths_in(data))))
 
     def read(self, source: DataSource, options: ReadingOptions) -> list[SourceData]:
@@ -140,8 +142,17 @@ class _Reader:
         split_folder = self._split_folders.get(data.identity)
         if split_folder:
             data = replace(data, split_of=os.path.dirname(split_folder))
-        split = names.split_in(_last_name(split_folder or data.identity))
-        if split and not any(sample.entry.splits for sample in data.samples):
+        if any(sample.entry.splits for sample in data.samples):
+            return data
+        name = _last_name(split_folder or data.identity)
+        mentioned = names.split_in(name)
+        split = split_of_source(name, self._path_names)
+        if mentioned and not split:
+            self._findings.note(
+                f"{data.identity} is not read as a split, because its name has other words too. To "
+                f"make it the {mentioned} split, rename it to {mentioned!r}"
+            )
+        if split:
             for sample in data.samples:
                 sample.entry.splits = {split}
             self._findings.note(

@@ -53,6 +53,7 @@ class Agreement:
     """
 
     calibration: Floats  # The weights of `object_features`, for the log-odds of a real object.
+    class_biases: Floats  # [C]: what each detected class adds to those log-odds.
     scatter: Floats  # The weights of `scatter_features`, for the log-variance of the offsets.
     confusion: Floats  # [C, C]: the probability of each true class, for each detected class.
     class_shares: Floats  # [C]: each class's share of the labels.
@@ -62,7 +63,9 @@ class Agreement:
 
     def object_probabilities(self, view: View) -> Floats:
         """Returns the probability [D] that each detection is a real object, found only once."""
-        return np.minimum(sigmoid(object_features(view) @ self.calibration), _MAX_CONFIDENCE)
+        log_odds = object_features(view) @ self.calibration
+        log_odds += self.class_biases[view.detections.classes]
+        return np.minimum(sigmoid(log_odds), _MAX_CONFIDENCE)
 
     def offset_scales(self, view: View) -> Floats:
         """Returns the expected scales [P, 4] of `view.offsets`, for correct labels."""
@@ -74,7 +77,8 @@ class Agreement:
         detected = np.bincount(
             view.detections.classes, self.object_probabilities(view), num_classes
         )
-        counts = np.tile(view.class_counts + detected + self.class_shares, (len(view.labels), 1))
+        labelled = np.bincount(view.image_classes, minlength=num_classes)
+        counts = np.tile(labelled + detected + self.class_shares, (len(view.labels), 1))
         counts[np.arange(len(counts)), view.labels.classes] -= 1
         return counts / counts.sum(axis=1, keepdims=True)
 
@@ -90,9 +94,7 @@ class Agreement:
         # The likelihoods [P] of the explanations in which a detection is the label's object.
         odds = (is_object / has_no_label)[detection_rows]
         tight, loose = self._box_densities(view)
-        class_odds = self.confusion[view.detections.classes[detection_rows]]
-        class_odds *= (context[label_rows] / self.class_shares) ** _CONTEXT_WEIGHT
-        class_fit = class_odds[np.arange(len(odds)), classes[label_rows]] / class_odds.sum(axis=1)
+        class_fit = self._class_fit(view, context)
         right = odds * tight * class_fit
         wrong_class = odds * tight * self._class_mistake(class_fit)
         loose_box = odds * loose * class_fit * _ERROR_RATE
@@ -123,6 +125,21 @@ class Agreement:
             right=right / total[label_rows],
         )
 
+    def _class_fit(self, view: View, context: Floats) -> Floats:
+        """Returns the probability [P] that each pair's detection is of the label's class.
+
+        `context` [L, C] is the result of `class_context`.
+        """
+        label_rows, detection_rows = view.pairs
+        labelled = view.labels.classes[label_rows]
+        detected = view.detections.classes[detection_rows]
+        context_odds = (context / self.class_shares) ** _CONTEXT_WEIGHT
+        # Summing once for each distinct detected class avoids an array [P, C].
+        distinct, positions = np.unique(detected, return_inverse=True)
+        totals = context_odds @ self.confusion[distinct].T
+        odds = self.confusion[detected, labelled] * context_odds[label_rows, labelled]
+        return odds / totals[label_rows, positions]
+
     def _box_densities(self, view: View) -> tuple[Floats, Floats]:
         """Returns the density [P] of each pair's label box if it is tight, and if it is loose."""
         offsets = view.offsets
@@ -148,10 +165,9 @@ def object_features(view: View) -> Floats:
     log_odds = logit(detections.scores)
     log_sides = _log_sides(view)
     log_ranks = np.log1p(np.arange(len(detections)))
-    is_class = detections.classes[:, np.newaxis] == np.arange(len(view.class_counts))
     constant = np.ones(len(detections))
     return np.column_stack(
-        [log_odds, log_sides, log_odds * log_sides, log_ranks, view.redundancy, constant, is_class]
+        [log_odds, log_sides, log_odds * log_sides, log_ranks, view.redundancy, constant]
     )
 
 

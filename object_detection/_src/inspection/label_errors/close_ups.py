@@ -39,7 +39,7 @@ def close_up_of(
     clipped = boxes.clip(0, 1)
     rows = np.flatnonzero(area(clipped) >= _MIN_VISIBLE_SHARE * area(boxes))
     labels = Instances(clipped[rows], whole.labels.classes[rows])
-    return CloseUp(window, View(labels, detect(window), whole.class_counts), rows)
+    return CloseUp(window, View(labels, detect(window), whole.image_classes), rows)
 
 
 def _window_around(box: Floats, view_size: Floats) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from object_detection._src.inspection.label_errors.views import Floats
+from object_detection._src.inspection.label_errors.views import Floats, Indices
 
 _NEWTON_STEPS = 12
 _LEAST_PROBABILITY = 1e-7
@@ -29,18 +29,47 @@ def student_density(values: Floats, scales: Floats, degrees_of_freedom: float) -
     return peak * (1 + squared_distances / degrees_of_freedom) ** -(half + 2)
 
 
-def fit_logistic(features: Floats, targets: Floats, prior: Floats) -> Floats:
-    """Returns the weights [F] of a logistic regression from features [N, F] to targets [N].
+def fit_logistic(
+    features: Floats, targets: Floats, *, prior: Floats, classes: Indices, num_classes: int
+) -> tuple[Floats, Floats]:
+    """Fits a logistic regression that has a bias for each class, by Newton's method.
 
-    The targets are probabilities. A ridge penalty pulls the weights towards `prior` [F].
+    The result is the same as with one-hot class features, which would take N * C memory.
+
+    Args:
+        features: [N, F].
+        targets: [N]: the probabilities to predict.
+        prior: [F]: a ridge penalty pulls the weights towards these values, and the biases to 0.
+        classes: [N]: each row's class, from 0.
+        num_classes: C.
+
+    Returns:
+        The weights [F] and the biases [C].
     """
+
+    def sum_by_class(values: Floats) -> Floats:
+        return np.bincount(classes, values, num_classes).astype(float)
+
     weights = np.zeros(len(prior))  # Newton's method can diverge from a confident start.
+    biases = np.zeros(num_classes)
     for _ in range(_NEWTON_STEPS):
-        predicted = sigmoid(features @ weights)
-        gradient = features.T @ (targets - predicted) + prior - weights
-        curvature = (features.T * (predicted * (1 - predicted))) @ features + np.eye(len(prior))
-        weights += np.linalg.solve(curvature, gradient)
-    return weights
+        predicted = sigmoid(features @ weights + biases[classes])
+        variances = predicted * (1 - predicted)
+        weight_gradient = features.T @ (targets - predicted) + prior - weights
+        bias_gradient = sum_by_class(targets - predicted) - biases
+        # The Hessian's block for the biases is diagonal, so a Schur complement eliminates them.
+        weighted_features = features.T * variances
+        weight_block = weighted_features @ features + np.eye(len(prior))  # [F, F].
+        cross_block = np.array([sum_by_class(row) for row in weighted_features])  # [F, C].
+        bias_diagonal = sum_by_class(variances) + 1  # [C].
+        scaled_cross_block = cross_block / bias_diagonal
+        weight_step = np.linalg.solve(
+            weight_block - scaled_cross_block @ cross_block.T,
+            weight_gradient - scaled_cross_block @ bias_gradient,
+        )
+        weights += weight_step
+        biases += (bias_gradient - weight_step @ cross_block) / bias_diagonal
+    return weights, biases
 
 
 def fit_log_linear(features: Floats, targets: Floats, weights: Floats, ridge: float) -> Floats:

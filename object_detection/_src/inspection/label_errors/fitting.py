@@ -28,9 +28,10 @@ _FIRST_MISS_RATE = 0.1
 _PRIOR_LABELS = 5  # The first guess counts as much as this many labels.
 
 
-def fit_agreement(views: Sequence[View]) -> Agreement:
+def fit_agreement(views: Sequence[View], num_classes: int) -> Agreement:
     """Returns the agreement that best explains the views. At least one view must have a label."""
-    class_counts = np.sum([view.class_counts for view in views], axis=0) + 1
+    classes = np.concatenate([view.image_classes for view in views])
+    class_counts = np.bincount(classes, minlength=num_classes) + 1
     sample = _sample_of(views)
     agreement = _first_guess(sample, class_counts / class_counts.sum())
     for _ in range(_ROUNDS):
@@ -51,6 +52,7 @@ def _first_guess(views: Sequence[View], class_shares: Floats) -> Agreement:
     num_classes = len(class_shares)
     return Agreement(
         calibration=_identity_calibration(object_features(views[0]).shape[1]),
+        class_biases=np.zeros(num_classes),
         scatter=np.zeros(scatter_features(views[0]).shape[1]),
         confusion=_confusion(np.zeros((num_classes, num_classes)), class_shares),
         class_shares=class_shares,
@@ -77,11 +79,18 @@ def _refitted(agreement: Agreement, views: Sequence[View]) -> Agreement:
         np.add.at(class_pairs, cells, verdicts.right)
         expected_objects += agreement.object_probabilities(view).sum() + 1
     features = np.concatenate([object_features(view) for view in views])
-    prior = _identity_calibration(features.shape[1])
+    calibration, class_biases = fit_logistic(
+        features,
+        np.concatenate(is_labelled),
+        prior=_identity_calibration(features.shape[1]),
+        classes=np.concatenate([view.detections.classes for view in views]),
+        num_classes=len(agreement.class_shares),
+    )
     missed = np.concatenate(undetected)
     num_missed = missed.sum() + _PRIOR_LABELS * _FIRST_MISS_RATE
     return Agreement(
-        calibration=fit_logistic(features, np.concatenate(is_labelled), prior),
+        calibration=calibration,
+        class_biases=class_biases,
         scatter=_fit_scatter(agreement, views, np.concatenate(same_box)),
         confusion=_confusion(class_pairs, agreement.class_shares),
         class_shares=agreement.class_shares,

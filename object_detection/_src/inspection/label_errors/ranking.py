@@ -71,10 +71,10 @@ def rank_suspects(images: Sequence[ReviewedImage], names: Sequence[str]) -> list
     `names` are the class names, by number. At least one image must have a label.
     """
     views = [
-        View(image.labels, image.detect(None), _class_counts(image.labels, len(names)))
+        View(image.labels, image.detect(None), image.labels.classes)
         for image in Counter("Predicting", len(images)).over(images)
     ]
-    agreements = _agreement_by_image(images, views)
+    agreements = _agreement_by_image(images, views, len(names))
     num_labels = sum(len(image.labels) for image in images)
     limit = int(np.clip(_SUSPECTS_PER_LABEL * num_labels, *_NUM_SUSPECTS))
     candidates = heapq.nlargest(limit, _candidates(views, agreements))
@@ -86,7 +86,7 @@ def rank_suspects(images: Sequence[ReviewedImage], names: Sequence[str]) -> list
     close_views = [close_up.view for close_up in close_ups]
     close_agreement = None
     if _has_enough_labels(close_views):
-        close_agreement = fit_agreement(close_views)
+        close_agreement = fit_agreement(close_views, len(names))
     suspects = []
     for candidate, close_up in zip(candidates, close_ups, strict=True):
         index = candidate.image
@@ -122,23 +122,23 @@ def _without_repeated_objects(suspects: Sequence[Suspect]) -> list[Suspect]:
     return kept
 
 
-def _class_counts(labels: Instances, num_classes: int) -> Floats:
-    return np.bincount(labels.classes, minlength=num_classes).astype(np.float32)
-
-
 def _has_enough_labels(views: Sequence[View]) -> bool:
     """Returns whether the views have enough labels to fit an `Agreement` of their own."""
     return sum(len(view.labels) for view in views) >= _MIN_LABELS_TO_FIT
 
 
-def _agreement_by_image(images: Sequence[ReviewedImage], views: Sequence[View]) -> list[Agreement]:
+def _agreement_by_image(
+    images: Sequence[ReviewedImage], views: Sequence[View], num_classes: int
+) -> list[Agreement]:
     """Fits the model's training images and the others apart, if each group has enough labels."""
     groups: dict[bool, list[View]] = {False: [], True: []}
     for image, view in zip(images, views, strict=True):
         groups[image.is_training_image].append(view)
     if not all(map(_has_enough_labels, groups.values())):
-        return [fit_agreement(views)] * len(views)
-    fitted = {is_training: fit_agreement(group) for is_training, group in groups.items()}
+        return [fit_agreement(views, num_classes)] * len(views)
+    fitted = {
+        is_training: fit_agreement(group, num_classes) for is_training, group in groups.items()
+    }
     return [fitted[image.is_training_image] for image in images]
 
 

@@ -31,7 +31,7 @@ class View:
 
     labels: Instances
     detections: Instances  # By descending score.
-    class_counts: Floats  # [C]: the whole image's number of labels of each class.
+    image_classes: Indices  # The class of each label in the whole image.
 
     @cached_property
     def pairs(self) -> tuple[Indices, Indices]:

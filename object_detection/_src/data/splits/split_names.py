@@ -1,0 +1,60 @@
+"""Tells the name of a split, such as "test_images", from an ordinary name, such as "test_tubes"."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterable
+
+from object_detection._src.data.folders import names
+
+# Unlike "test", "training" or "valid", these words do not describe things in a photo.
+_UNAMBIGUOUS_WORDS = frozenset({"val", "validation", "trainval"})
+
+
+def split_of_source(name: str, all_names: Iterable[str]) -> str | None:
+    """Returns the split that one of several sources is named after, or None.
+
+    A name that continues after the split's word, such as "test_cars", counts only if that word is
+    unambiguous, or if another source has the same name with another split: "train_cars".
+
+    Args:
+        name: The name of the source's file or folder.
+        all_names: The names of all sources that are read together.
+    """
+    split = names.split_in(name)
+    if not (split and _is_ambiguous(name)):
+        return split
+    for other in all_names:
+        if names.split_in(other) not in (None, split) and _subject(other) == _subject(name):
+            return split
+    return None
+
+
+def only_starts_like_split(name: str) -> bool:
+    """Returns whether a name may be an ordinary one with a split as its first word: "dev_board"."""
+    return _is_ambiguous(name) and names.split_in(_words(name)[0]) is not None
+
+
+def _is_ambiguous(name: str) -> bool:
+    """Returns whether the split's word in a name may describe a later word, as in "test_tubes"."""
+    words = _words(name)
+    from_split_on = itertools.dropwhile(lambda word: not names.split_in(word), words)
+    return any(map(_is_subject, from_split_on)) and _UNAMBIGUOUS_WORDS.isdisjoint(words)
+
+
+def _subject(name: str) -> list[str]:
+    """Returns the words of a name, except splits, single letters and words like "images"."""
+    return [
+        word
+        for word in _words(name)
+        if len(word) > 1
+        and word != "set"
+        and names.address(f"{word}/")
+        and not names.split_in(word)
+    ]
+
+
+def _words(name: str) -> list[str]:
+    """Splits a name in snake case or camel case into lower-case words, without its extension."""
+    stem = os.path.splitext(name)[0]
+    return re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", stem).lower())

@@ -1,0 +1,43 @@
+"""Removes private folder names from text, because users share reports and inspection pages."""
+
+import re
+
+from object_detection._src.data.folders import names
+
+# An absolute path of any system, or a URL, at the start of a word.
+_ABSOLUTE_START = r"""(?<![^\s'"(=])(?:[A-Za-z][A-Za-z0-9]*:|~)?[/\\]+"""
+# A folder's name may have spaces. It cannot continue past a file extension or a clause's end.
+_FOLDER = r"(?:(?![:;,]\s|\.\w{0,5}['\")]?\s)[^/\\\n])+[/\\]+"
+
+
+def without_private_folders(text: str, *, public_levels: int = 1) -> str:
+    """Replaces the folders of each path in `text` that leads out of the data set with "...".
+
+    The last folders of a path are kept if their names are generic. For example,
+    "/home/alice/pets/images/val/1.jpg" becomes ".../images/val/1.jpg".
+
+    Args:
+        text: A path, or a message that contains paths.
+        public_levels: The number of times that a relative path may start with "../" and still be
+            left unchanged. The default allows "../images/1.jpg", beside the data set's folder.
+    """
+    climbing_start = rf"(?<![\w.])(?:\.\.[/\\]+){{{public_levels + 1},}}"
+    pattern = f"{_ABSOLUTE_START}(?:{_FOLDER})+|{climbing_start}(?:{_FOLDER})*"
+    return re.sub(pattern, _generic_ending, text)
+
+
+def last_names(text: str) -> str:
+    """Reduces a path, or each of several paths with " + " between them, to its last name."""
+    paths = text.split(" + ")
+    return " + ".join(re.split(r"[/\\]", path.rstrip("/\\"))[-1] for path in paths)
+
+
+def _generic_ending(folders: re.Match[str]) -> str:
+    """Returns ".../", and then the last matched folders that have names like "images" or "val"."""
+    ending = ""
+    for folder in reversed(re.findall(r"[^/\\]+", folders[0])):
+        is_generic = set(names.address(f"{folder}/")) <= names.SPLITS.keys()
+        if folder == ".." or not is_generic:
+            break
+        ending = f"{folder}/{ending}"
+    return f".../{ending}"
