@@ -44,14 +44,13 @@ def _is_ambiguous(name: str) -> bool:
 
 def _subject(name: str) -> list[str]:
     """Returns the words of a name, except splits, single letters and words like "images"."""
-    return [
-        word
-        for word in _words(name)
-        if len(word) > 1
-        and word != "set"
-        and names.address(f"{word}/")
-        and not names.split_in(word)
-    ]
+    return list(filter(_is_subject, _words(name)))
+
+
+def _is_subject(word: str) -> bool:
+    """Returns whether a word may say what the images show, as "tubes" does and "images" doesn't."""
+    is_generic = word == "set" or not names.address(f"{word}/")
+    return len(word) > 1 and not is_generic and not names.split_in(word)
 
 
 def _words(name: str) -> list[str]:
