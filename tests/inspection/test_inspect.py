@@ -282,7 +282,7 @@ def test_files_far_from_the_data_yaml_are_shown_without_private_folders(tmp_path
     assert rows_of(out / "label_errors.csv")[0]["annotation_files"].startswith(".../labels/")
 
 
-def test_a_second_inspection_removes_the_tables_that_it_does_not_write(tmp_path, caplog):
+def test_a_second_inspection_removes_the_tables_that_it_does_not_write(tmp_path, capsys):
     data = pets(tmp_path / "data", **{"train/bare.jpg": IMAGE})
     model = write_color_detector(tmp_path / "model.onnx")
     out = tmp_path / "out"
@@ -292,10 +292,10 @@ def test_a_second_inspection_removes_the_tables_that_it_does_not_write(tmp_path,
     object_detection.inspect(data, out, model=model)
     assert [path.name for path in out.glob("*.csv")] == ["label_errors.csv"]
     (out / "label_errors.csv").write_text("mine")
-    caplog.clear()
+    capsys.readouterr()
     object_detection.inspect(data, out, verbose=False)
     assert (out / "label_errors.csv").read_text() == "mine"
-    assert "label_errors.csv" in caplog.text
+    assert "label_errors.csv" in capsys.readouterr().err
 
 
 def test_an_ignore_region_for_every_class_is_drawn_once(tmp_path):

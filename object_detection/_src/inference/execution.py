@@ -2,7 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from typing import Annotated, TypedDict
+from typing import Annotated
+
+from typing_extensions import TypedDict
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.options import Flag
