@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ from PIL import Image
 
 import object_detection
 from object_detection._src.api.predicting import input_files
-from object_detection._src.base.outputs import ownership
+from object_detection._src.base.disk_map import DiskMap
+from object_detection._src.base.outputs import drafts, ownership
 from object_detection._src.cli import verbs
 from object_detection._src.data import shapes
 from object_detection._src.data.images.codec import decode_image
@@ -78,8 +80,10 @@ ENDINGS = st.sampled_from([".png", ".PNG", ".jpg", ".tif", ".TIF", ".avi", ".mp4
 
 @given(st.lists(st.tuples(STEMS, ENDINGS).map("".join), unique=True))
 def test_no_two_files_share_an_id_or_a_picture(names):
-    assert len(set(input_files._image_ids(names))) == len(names)
-    assert len({name.casefold() for name in input_files._drawings(names)}) == len(names)
+    found = DiskMap((name, input_files._Found(name, name, name)) for name in names)
+    named = list(input_files._with_ids_and_drawings(found))
+    assert len({file.image_id for file in named}) == len(names)
+    assert len({file.drawing.casefold() for file in named}) == len(names)
 
 
 def test_every_file_that_is_not_predicted_is_named_or_counted(predict, monkeypatch):
@@ -151,6 +155,7 @@ def test_a_full_disk_leaves_earlier_output_whole(large, predict):
     with full_beyond(5000):
         result = predict("d")
     result.ends(1, "out could not be written")
+    shutil.rmtree(Path("out", drafts.RESUMABLE))
     assert snapshot(".") == before
 
 
@@ -160,12 +165,12 @@ def test_ctrl_c_keeps_the_results_so_far(labels, detector, demo, project, monkey
     save_clip("in/2.avi")
     runner, calls = type(detector._runner), iter(range(2 if labels else 4))
 
-    def interrupted(self, image, detect=runner._detect):
+    def interrupted(self, images, detect=runner.detect_batch):
         if next(calls, None) is None:
             raise KeyboardInterrupt
-        return detect(self, image)
+        return detect(self, images)
 
-    monkeypatch.setattr(runner, "_detect", interrupted)
+    monkeypatch.setattr(runner, "detect_batch", interrupted)
     project.run(verbs.main, "predict", demo, "in", "--out=out", *labels).ends(130, "Stopped after")
     if labels:
         (annotations,) = Path("out").rglob("*.json")

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -28,3 +29,14 @@ def test_a_missing_or_damaged_marker_claims_nothing(text, tmp_path):
     if text is not None:
         (tmp_path / ownership.MARKER).write_text(text)
     assert ownership.written_by_us(str(tmp_path)) == set()
+
+
+def test_a_marker_is_json_and_is_read_in_any_layout(tmp_path):
+    claims = {'a "b",\n.jpg': ["1:a", "2:b"], "c/é.jpg": ["3:c"]}
+    text = ownership.marker_text(claims)
+    version_0_2 = json.dumps(json.loads(text), indent=1, sort_keys=True)
+    for layout in (text, text.replace("\n", "\r\n"), version_0_2):
+        (tmp_path / ownership.MARKER).write_bytes(layout.encode())
+        assert ownership.claims_in(str(tmp_path)) == claims
+    (tmp_path / ownership.MARKER).write_text(text.removesuffix("}}\n"))
+    assert ownership.claims_in(str(tmp_path)) is None

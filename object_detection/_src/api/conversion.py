@@ -16,6 +16,7 @@ from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.options import picked, with_options
 from object_detection._src.base.outputs import staging
+from object_detection._src.base.outputs.destination import real_path
 from object_detection._src.base.outputs.ownership import path_of
 from object_detection._src.base.progress import Counter
 from object_detection._src.base.wording import counted, flag, renaming_flag
@@ -146,9 +147,7 @@ def _input_files(samples: Sequence[CheckedSample], out: str) -> set[str]:
 
 def _is_within(path: str, folder: str) -> bool:
     """Returns whether `path` is `folder` or lies under it, once links are resolved."""
-    return files.join(staging.real_path(path), "").startswith(
-        files.join(staging.real_path(folder), "")
-    )
+    return files.join(real_path(path), "").startswith(files.join(real_path(folder), ""))
 
 
 def _check_task(task: str | None, labelled: LabelledData) -> None:

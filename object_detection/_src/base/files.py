@@ -9,12 +9,14 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from typing import IO
 
 from object_detection._src.base import remote
+from object_detection._src.base.disk_map import DiskMap
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
+_MAX_NAMES_IN_MEMORY = 5_000  # The names of a larger folder are sorted on disk.
 _JUNK = (".ds_store", "__macosx", "thumbs.db", "desktop.ini")
 # The pauses in seconds between attempts to move or remove a file that another program has open.
 _PAUSES_WHILE_HELD = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 4)
@@ -101,7 +103,7 @@ def names_in(folder: str) -> list[str]:
 
 def walk(
     folder: str,
-    skip: Callable[[str, set[str]], bool] = lambda *_: False,
+    skip: Callable[[str, Set[str]], bool] = lambda *_: False,
     on_skipped: Callable[[str, str], object] = lambda *_: None,
 ) -> Iterator[str]:
     """Yields the paths of all files under a folder, recursively, sorted within each folder.
@@ -116,7 +118,7 @@ def walk(
             hidden, unreadable or already visited. It is not called for operating system metadata
             (see `is_junk`).
     """
-    list_names: Callable[[str], Collection[str]] = names_in
+    list_names: Callable[[str], Iterable[str]] = _local_names
     is_subfolder: Callable[[str], bool] = is_folder
     if scheme(folder):
         listing = _remote_listing(folder)
@@ -138,11 +140,11 @@ def walk(
             continue
         seen.add(real)
         try:
-            names = sorted(list_names(folder))
+            names = _sorted_set(list_names(folder))
         except OSError as error:
             on_skipped(folder, f"cannot be read ({error.strerror})")
             continue
-        if skip(folder, set(names)):
+        if skip(folder, names):
             continue
         subfolders: list[str] = []
         for name in itertools.filterfalse(is_junk, names):
@@ -159,6 +161,23 @@ def walk(
             else:
                 on_skipped(path, "cannot be read (a broken link, or no plain file)")
         pending += reversed(subfolders)
+
+
+def _local_names(folder: str) -> Iterator[str]:
+    """Yields the names of a local folder's entries in any order, or none if it does not exist."""
+    if os.path.isdir(folder):
+        with os.scandir(folder) as entries:
+            yield from (entry.name for entry in entries)
+
+
+def _sorted_set(names: Iterable[str]) -> Set[str]:
+    """Returns a set of names that iterates in sorted order, and that is on disk if it is large."""
+    remaining = iter(names)
+    first_names = list(itertools.islice(remaining, _MAX_NAMES_IN_MEMORY))
+    if len(first_names) < _MAX_NAMES_IN_MEMORY:
+        return dict.fromkeys(sorted(first_names)).keys()
+    unsorted = DiskMap((name, None) for name in itertools.chain(first_names, remaining))
+    return DiskMap(unsorted.entries(sort=True)).keys()
 
 
 def _remote_listing(folder: str) -> dict[str, set[str]]:

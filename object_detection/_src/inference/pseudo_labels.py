@@ -23,7 +23,9 @@ class PseudoLabels(NamedTuple):
     unsure: list[int]  # Lower-scoring detections, which may be objects that `sure` misses.
 
 
-def choose_labels(found: Detections, min_score: float, thresholds: Thresholds) -> PseudoLabels:
+def choose_labels(
+    found: Detections, min_score: float | NDArray[np.float32], thresholds: Thresholds
+) -> PseudoLabels:
     """Splits an image's detections into pseudo-labels and uncertain ones, dropping duplicates.
 
     A duplicate box would teach the next detector to predict two boxes for one object. A detection
@@ -33,11 +35,13 @@ def choose_labels(found: Detections, min_score: float, thresholds: Thresholds) -
     Args:
         found: The detections, by descending score. The caller has already removed those that score
             too low even to count as uncertain.
-        min_score: The minimum score for a detection to become a pseudo-label.
+        min_score: The minimum score for a detection to become a pseudo-label, or one such score
+            for each detection [N].
         thresholds: Gives the IoUs above which a box is a duplicate of a higher-scoring box.
     """
     chosen = PseudoLabels([], [])
-    for row, score in enumerate(found.scores.tolist()):
+    is_confident = found.scores >= min_score
+    for row in range(len(found)):
         kept = chosen.sure + chosen.unsure
         box = found.boxes[[row]]
         ious = iou(box, found.boxes[kept])[0]
@@ -45,7 +49,7 @@ def choose_labels(found: Detections, min_score: float, thresholds: Thresholds) -
         max_ious = np.where(is_same_class, thresholds.same_class_iou, thresholds.any_class_iou)
         if (ious > max_ious).any():
             continue
-        if score >= min_score:
+        if is_confident[row]:
             chosen.sure.append(row)
             continue
         is_nested = _is_nested(box, found.boxes[kept]) & is_same_class

@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from object_detection._src.base import files, paths
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.base.outputs import ownership
+from object_detection._src.base.outputs import drafts, ownership
 from object_detection._src.data.images.codec import IMAGE_SUFFIXES
 from object_detection._src.inference import video
 from object_detection._src.inference.image_files import (
@@ -105,7 +105,7 @@ def natural_order(path: str) -> list[tuple[str, int]]:
 
 
 def media_under(
-    folder: str, findings: Findings, skip: Callable[[str, set[str]], bool] = lambda *_: False
+    folder: str, findings: Findings, skip: Callable[[str, Set[str]], bool] = lambda *_: False
 ) -> Iterator[str]:
     """Yields the paths of the images and videos under a folder, and warns about other files.
 
@@ -116,7 +116,7 @@ def media_under(
     """
 
     def leave_out(path: str, reason: str) -> None:
-        if os.path.basename(path) != ownership.MARKER:
+        if os.path.basename(path) not in (ownership.MARKER, drafts.RESUMABLE):
             findings.warn(f"Not predicted: {reason}.", path)
 
     for path in files.walk(folder, skip=skip, on_skipped=leave_out):

@@ -1,13 +1,13 @@
 """Presents a model's review of the labels: its wording on the page, and its CSV tables."""
 
 import collections
-import csv
 import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from object_detection._src.base import spreadsheets
 from object_detection._src.base.groups import connected_groups
 from object_detection._src.data.images.codec import thumbnail_of
 from object_detection._src.data.splits.near_copies import appearance_of, near_copy_pairs
@@ -18,8 +18,6 @@ from object_detection._src.structures.boxes import elementwise_iou
 LABEL_ERRORS = "label_errors.csv"
 TO_LABEL = "to_label.csv"
 _EDGES = ("left", "top", "right", "bottom")
-# A spreadsheet takes a cell that starts with one of these for a formula.
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @dataclass(frozen=True)
@@ -114,15 +112,7 @@ def _opinion_cells(opinion: Opinion | None, image: ListedImage) -> list[object]:
 
 def _as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(header)
-    writer.writerows(map(_as_plain_text, row) for row in rows)
-    # Excel reads UTF-8 only after a byte order mark.
-    return text.getvalue().encode("utf-8-sig", "backslashreplace")
-
-
-def _as_plain_text(cell: object) -> object:
-    """Puts an apostrophe before a text that a spreadsheet would evaluate as a formula."""
-    if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS):
-        return f"'{cell}"
-    return cell
+    write_row = spreadsheets.row_writer(text)
+    for row in (header, *rows):
+        write_row(row)
+    return text.getvalue().encode(spreadsheets.ENCODING, "backslashreplace")

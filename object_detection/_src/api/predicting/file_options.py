@@ -1,7 +1,19 @@
 """Declares the options of `Detector.predict_files`, which are also the flags of `predict`."""
 
+from typing import Annotated
+
 from object_detection._src.api.predicting.video_prediction import VideoFileOptions
+from object_detection._src.base.options import Flag
 
 
 class FileOptions(VideoFileOptions, total=False):
     """The options for predicting on files, and for what is written."""
+
+    drawings: Annotated[bool | None, Flag()]
+    """Write a copy of each image and video with its detections drawn. This is the default."""
+
+    crops: Annotated[bool, Flag()]
+    """Save each detection's box as an image, in a folder for each class under crops/."""
+
+    csv: Annotated[bool, Flag()]
+    """Also write the detections as a table, predictions.csv."""

@@ -1,17 +1,21 @@
-"""Finds the files to predict or label, and gives each a unique id and output name."""
+"""Finds the files to predict or label, and gives each a unique id and output name.
 
-import collections
-import itertools
+Everything that is kept for each file is on disk, so that a million files take no more memory than a
+thousand.
+"""
+
+import functools
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Set
 from pathlib import PurePath
+from typing import NamedTuple
 
+from object_detection._src.api.predicting.output_names import drawing_names, usual_drawing_name
 from object_detection._src.base import files, paths
+from object_detection._src.base.disk_map import DiskMap
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.outputs import ownership
-from object_detection._src.inference import video
 from object_detection._src.inference.sources import media_under
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -19,8 +23,7 @@ Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 _MOST_DIGITS = 18  # So that an id fits in 64 bits.
 
 
-@dataclass(frozen=True)
-class InputFile:
+class InputFile(NamedTuple):
     """An input image or video, with its id and file name in the results and its output path."""
 
     path: str
@@ -29,7 +32,32 @@ class InputFile:
     drawing: str  # The drawn picture's or video's path within the output folder.
 
 
-def input_files(source: Paths, out: str) -> list[InputFile]:
+class InputFiles:
+    """The input files of one command, in order."""
+
+    def __init__(self, inputs: Iterable[InputFile]) -> None:
+        self._by_drawing = DiskMap((file.drawing, file) for file in inputs)
+
+    def __iter__(self) -> Iterator[InputFile]:
+        return (file for _, file in self._by_drawing.entries())
+
+    def __len__(self) -> int:
+        return len(self._by_drawing)
+
+    def has_drawing(self, name: str) -> bool:
+        """Returns whether `name` is the `drawing` of one of the files."""
+        return name in self._by_drawing
+
+
+class _Found(NamedTuple):
+    """An input file, before its names are made unique."""
+
+    path: str
+    file_name: str
+    output_name: str  # The relative path that its drawing is named after.
+
+
+def input_files(source: Paths, out: str) -> InputFiles:
     """Returns the images and videos that `source` names, and logs the files that were skipped.
 
     `source` is one or more files, folders or glob patterns. Earlier output in the folder `out` is
@@ -39,13 +67,21 @@ def input_files(source: Paths, out: str) -> list[InputFile]:
         UserError: If `source` holds no image or video, or is not made of paths.
     """
     paths.refuse_unusable(out)
-    inputs = _as_paths(source)
-    findings = Findings()
-    sources = _find_sources(inputs, out, findings)
+    given = _as_paths(source)
+    findings = Findings(is_brief=True)
+    search = _Search(out, findings)
+    found: DiskMap[_Found] = DiskMap()  # By absolute path, so that each file is in it once.
+    for pattern in given:
+        for top in paths.expand(pattern):
+            for path, name in search.files_under(top):
+                found.setdefault(files.absolute(path), _Found(path, name, name))
     findings.report()
-    if not sources:
-        raise UserError(f"Found no images or videos in {', '.join(inputs) or 'an empty list'}.")
-    return sources
+    if not found:
+        raise UserError(f"Found no images or videos in {', '.join(given) or 'an empty list'}.")
+    names = DiskMap((file.file_name, None) for _, file in found.entries())
+    if len(names) < len(found):  # As with cam1/0.jpg and cam2/0.jpg.
+        _name_by_paths(found)
+    return InputFiles(_with_ids_and_drawings(found))
 
 
 def _as_paths(source: Paths) -> list[str]:
@@ -61,95 +97,92 @@ def _as_paths(source: Paths) -> list[str]:
         ) from None
 
 
-def _find_sources(inputs: Sequence[str], out: str, findings: Findings) -> list[InputFile]:
-    """Returns the images and videos that `inputs` name, each once.
+class _Search:
+    """Lists the images and videos in input folders, except for the output in the folder `out`."""
 
-    Args:
-        inputs: Files, folders or glob patterns. Folders are searched recursively.
-        out: The output folder. Earlier output in it is skipped when a folder is searched.
-        findings: Receives a message for whatever is skipped in an input folder.
+    def __init__(self, out: str, findings: Findings) -> None:
+        self._out = out
+        self._out_prefix = files.join(files.absolute(out), "")
+        self._findings = findings
+
+    def files_under(self, top: str) -> Iterator[tuple[str, str]]:
+        """Yields the path and the relative name of each image or video in the folder `top`.
+
+        If `top` is a file, that file is yielded.
+        """
+        if not files.is_folder(top):
+            yield top, os.path.basename(top)
+            return
+
+        def is_output_folder(folder: str, _: Set[str]) -> bool:
+            is_output = folder != top and files.same(folder, self._out)
+            if is_output:
+                self._findings.note(f"Skipped {folder}, because it is the output folder.")
+            return is_output
+
+        for path in media_under(top, self._findings, is_output_folder):
+            if self._is_earlier_output(files.absolute(path)):
+                self._findings.warn("Files that are earlier output of `predict` are skipped.", path)
+            else:
+                yield path, path[len(top) :].replace(os.sep, "/").lstrip("/")
+
+    def _is_earlier_output(self, absolute_path: str) -> bool:
+        if not absolute_path.startswith(self._out_prefix):
+            return False
+        name = absolute_path.removeprefix(self._out_prefix).replace(os.sep, "/")
+        return name in self._claims and ownership.matches(absolute_path, self._claims[name])
+
+    @functools.cached_property
+    def _claims(self) -> DiskMap[list[str]]:
+        claims: DiskMap[list[str]] = DiskMap()
+        ownership.read_claims(self._out, into=claims)
+        return claims
+
+
+def _name_by_paths(found: DiskMap[_Found]) -> None:
+    """Names each file by its path, and its output by its path within the files' common folder."""
+    folders = (PurePath(path).parts[:-1] for path in found)
+    num_shared = len(functools.reduce(_common_start, folders))
+    for absolute_path, file in found.entries():
+        # Without a common folder, the first part is a root, a drive or a scheme.
+        parts = (part.strip("/\\:") for part in PurePath(absolute_path).parts[num_shared:])
+        output_name = "/".join(filter(None, parts))
+        found[absolute_path] = _Found(file.path, file.path.replace(os.sep, "/"), output_name)
+
+
+def _common_start(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+    while second[: len(first)] != first:
+        first = first[:-1]
+    return first
+
+
+def _with_ids_and_drawings(found: DiskMap[_Found]) -> Iterator[InputFile]:
+    """Yields the files, each with a COCO `image_id` and a drawing's name that no other file has.
+
+    A file that is named by a number, such as 000042.jpg, has that number as its id, unless another
+    file has the same number. Any other file's id is its name. Drawings' names differ even if case
+    is ignored.
     """
-    earlier_output = set(map(files.absolute, ownership.written_by_us(out)))
-    found: dict[str, tuple[str, str]] = {}
-    for given in inputs:
-        for top in paths.expand(given):
-            for path, name in _files_under(top, out, earlier_output, findings):
-                found.setdefault(files.absolute(path), (path, name))
-    input_paths = [path for path, _ in found.values()]
-    names = [name for _, name in found.values()]
-    output_names = names
-    if len(set(names)) < len(names):  # As with cam1/0.jpg and cam2/0.jpg.
-        names = [path.replace(os.sep, "/") for path in input_paths]
-        output_names = _relative_to_common_folder(list(found))
-    return list(map(InputFile, input_paths, names, _image_ids(names), _drawings(output_names)))
-
-
-def _default_drawing_name(name: str) -> str:
-    """Returns the file name for the copy of an input that has the detections drawn on it.
-
-    A JPEG or PNG keeps its name. Any other image gets the extension .png, and a video gets .mp4.
-    """
-    stem, ending = os.path.splitext(name)
-    if video.is_video(name):
-        return f"{stem}.mp4"
-    if ending.lower() in (".jpg", ".jpeg", ".png"):
-        return name
-    return f"{stem}.png"
-
-
-def _files_under(
-    top: str, out: str, earlier_output: set[str], findings: Findings
-) -> Iterator[tuple[str, str]]:
-    """Yields the path and the relative name of each image or video in the folder `top`.
-
-    If `top` is a file, that file is yielded. In a folder, the subfolder `out` and the absolute
-    paths in `earlier_output` are skipped.
-    """
-    if not files.is_folder(top):
-        yield top, os.path.basename(top)
-        return
-
-    def is_output_folder(folder: str, _: set[str]) -> bool:
-        is_output = folder != top and files.same(folder, out)
-        if is_output:
-            findings.note(f"Skipped {folder}, because it is the output folder.")
-        return is_output
-
-    for path in media_under(top, findings, is_output_folder):
-        if files.absolute(path) in earlier_output:
-            findings.warn("Files that are earlier output of `predict` are skipped.", path)
-        else:
-            yield path, path[len(top) :].replace(os.sep, "/").lstrip("/")
-
-
-def _relative_to_common_folder(absolute_paths: list[str]) -> list[str]:
-    """Returns the "/"-separated paths relative to the deepest folder that holds them all."""
-    parts = [PurePath(path).parts for path in absolute_paths]
-    levels = zip(*(each[:-1] for each in parts), strict=False)
-    shared = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, levels)))
-    # Without a common folder, the first part is a root, a drive or a scheme.
-    relative_paths = []
-    for path_parts in parts:
-        stripped = (part.strip("/\\:") for part in path_parts[shared:])
-        relative_paths.append("/".join(filter(None, stripped)))
-    return relative_paths
-
-
-def _image_ids(names: list[str]) -> list[int | str]:
-    """Returns the COCO `image_id` for each file name.
-
-    A file that is named by a number, such as 000042.jpg, gets that number, unless another file has
-    the same number. Any other file's id is its name.
-    """
-    numbers = [_number_in_name(name) for name in names]
-    counts = collections.Counter(numbers)
-    image_ids: list[int | str] = []
-    for name, number in zip(names, numbers, strict=True):
-        if number is None or counts[number] > 1:
-            image_ids.append(name)
-        else:
-            image_ids.append(number)
-    return image_ids
+    number_counts: DiskMap[int] = DiskMap()
+    owners: DiskMap[str] = DiskMap()  # The path of the file that has each case-folded drawing.
+    for _, file in found.entries():
+        number = _number_in_name(file.file_name)
+        if number is not None:
+            number_counts[str(number)] = number_counts.get(str(number), 0) + 1
+        # Inputs whose name needs no change choose first: a.png keeps its name, a.tif gets another.
+        if usual_drawing_name(file.output_name) == file.output_name:
+            owners.setdefault(file.output_name.casefold(), file.path)
+    for _, file in found.entries():
+        image_id: int | str = file.file_name
+        number = _number_in_name(file.file_name)
+        if number is not None and number_counts[str(number)] == 1:
+            image_id = number
+        drawing = next(
+            name
+            for name in drawing_names(file.output_name)
+            if owners.setdefault(name.casefold(), file.path) == file.path
+        )
+        yield InputFile(file.path, file.file_name, image_id, drawing)
 
 
 def _number_in_name(name: str) -> int | None:
@@ -158,20 +191,3 @@ def _number_in_name(name: str) -> int | None:
     if stem.isascii() and stem.isdecimal() and len(stem) <= _MOST_DIGITS:
         return int(stem)
     return None
-
-
-def _drawings(names: list[str]) -> list[str]:
-    """Returns an output file name for each input name, unique even if case is ignored."""
-    drawings = list(names)
-    taken: set[str] = set()
-    # Inputs whose name needs no change choose first: a.png keeps its name, and a.tif gets another.
-    order = sorted(range(len(names)), key=lambda i: _default_drawing_name(names[i]) != names[i])
-    for index in order:
-        name = names[index]
-        usual = _default_drawing_name(name)
-        ending = os.path.splitext(usual)[1]
-        numbered = (f"{name}-{number}{ending}" for number in itertools.count(2))
-        choices = itertools.chain([usual, name + ending], numbered)
-        drawings[index] = next(each for each in choices if each.casefold() not in taken)
-        taken.add(drawings[index].casefold())
-    return drawings

@@ -1,12 +1,14 @@
 """Pseudo-labels images with a model, and writes them as a data set."""
 
 import collections
+import contextlib
 import logging
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from object_detection._src.api.predicting.input_files import Paths, input_files
+from object_detection._src.api.predicting.image_prediction import predict_images
+from object_detection._src.api.predicting.input_files import InputFiles, Paths, input_files
 from object_detection._src.api.predicting.predictor import Predictor
 from object_detection._src.api.predicting.selection import MinScore, MinScores
 from object_detection._src.artifacts.card import ModelCard
@@ -14,6 +16,7 @@ from object_detection._src.base import files
 from object_detection._src.base.errors import PartlyDone, UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.outputs import ownership, staging
+from object_detection._src.base.outputs.destination import real_path
 from object_detection._src.base.outputs.ownership import path_of
 from object_detection._src.base.progress import Counter
 from object_detection._src.base.wording import counted, flag, shell_argument
@@ -42,15 +45,14 @@ from object_detection._src.data.ingest.split_data import read_data
 from object_detection._src.inference import video
 from object_detection._src.inference.default_thresholds import thresholds_of
 from object_detection._src.inference.detections import Detection, Detections
-from object_detection._src.inference.image_files import read_image
 from object_detection._src.inference.pseudo_labels import choose_labels
-from object_detection._src.inference.sources import Frame
 from object_detection._src.structures.skeleton import Skeleton
 
 logger = logging.getLogger(__name__)
 
 _MIN_KEYPOINT_SCORE = 0.5  # A keypoint with a lower score is written as not labelled.
 _UNSURE = "unsure"  # The subfolder for the images that need a person's review.
+_NO_VIDEOS = "Videos are not labelled. Save their frames as images, and label the images."
 _REVIEW_NOTE = """\
 Each image in this folder has a low-confidence detection, so `object-detection train` skips it.
 The labels include those detections. Correct the labels in a labelling tool, then delete this file.
@@ -105,25 +107,22 @@ def label(
     card = predictor.runner.card
     model_path = predictor.model_path
     thresholds = thresholds_of(card)
-    label_score = thresholds.min_label_score
+    label_scores = MinScores(thresholds.min_label_score)
     if min_score is not None:
-        label_score = predictor.selection.min_scores.default
-    detect = predictor.with_min_scores(MinScores(min(label_score, thresholds.min_unsure_score)))
+        label_scores = predictor.selection.min_scores
+    lenient = predictor.with_min_scores(_at_most(label_scores, thresholds.min_unsure_score))
     writer = writer_for(label_format)
     sources = input_files(source, out)
     if not overwrite:
         refuse_nonempty_folder(out)
     input_paths = [model_path, *(file.path for file in sources)]
     findings = Findings()
-    stems = UniqueStems()
     stop = None
     # No ownership marker: the files are the user's data from now on, and not our output.
     with staging.staged(out, inputs=input_paths, marked=False, overwrite=overwrite) as draft:
-        labeller = _Labeller(detect, card, model_path, label_score, writer, draft)
+        labeller = _Labeller(card, model_path, label_scores, writer, draft, findings)
         try:
-            for file in Counter("Labelling", len(sources)).over(sources):
-                stem = stems.take(os.path.splitext(file.drawing)[0])
-                labeller.add(file.path, stem, findings)
+            labeller.add_all(lenient, sources)
         except KeyboardInterrupt:
             if not labeller.images:
                 raise
@@ -151,17 +150,17 @@ class _Labeller:
 
     def __init__(
         self,
-        detect: Callable[[Frame], Detections],
         card: ModelCard,
         model_path: str,
-        min_score: float,
+        min_scores: MinScores,
         writer: LabelWriter,
         draft: str,
+        findings: Findings,
     ) -> None:
-        self._detect = detect
         self._card = card
         self._thresholds = thresholds_of(card)
-        self._min_score = min_score
+        self._min_scores = min_scores
+        self._findings = findings
         self._model_name = printable(os.path.basename(os.path.abspath(model_path)))
         self._writer = writer
         self._draft = draft
@@ -175,23 +174,35 @@ class _Labeller:
     def images(self) -> list[ImageLabels]:
         return self._sure + self._unsure
 
-    def add(self, path: str, stem: str, findings: Findings) -> None:
-        """Pseudo-labels one image, and copies it into the temporary output folder.
+    def add_all(self, predictor: Predictor, sources: InputFiles) -> None:
+        """Pseudo-labels the images among `sources`, and warns of the files that are skipped."""
+        progress = Counter("Labelling", len(sources))
+        stems = UniqueStems()
+        images = []
+        for file in sources:
+            stem = stems.take(os.path.splitext(file.drawing)[0])
+            if video.is_video(file.path):
+                self._findings.warn(_NO_VIDEOS, file.path)
+                self._skipped[file.path] = _NO_VIDEOS
+                progress.advance()
+            else:
+                images.append(((file.path, stem), file.path))
+
+        def skip(path_and_stem: tuple[str, str], error: UserError) -> None:
+            self._findings.warn("Images that cannot be read are skipped.", str(error))
+            self._skipped[path_and_stem[0]] = str(error)
+            progress.advance()
+
+        with contextlib.closing(predict_images(predictor, images, skip)) as results:
+            for (path, stem), found in progress.over(results):
+                self._add(path, stem, found)
+
+    def _add(self, path: str, stem: str, found: Detections) -> None:
+        """Records one image's labels, and copies the image into the temporary output folder.
 
         `stem` is the copy's file name, without the extension.
         """
-        if video.is_video(path):
-            reason = "Videos are not labelled. Save their frames as images, and label the images."
-            findings.warn(reason, path)
-            self._skipped[path] = reason
-            return
-        try:
-            found = self._detect(Frame(read_image(path), path))
-        except UserError as error:
-            findings.warn("Images that cannot be read are skipped.", str(error))
-            self._skipped[path] = str(error)
-            return
-        rows = choose_labels(found, self._min_score, self._thresholds)
+        rows = choose_labels(found, self._min_scores.of(found.classes), self._thresholds)
         if rows.unsure:
             root = path_of(self._draft, _UNSURE)
             images = self._unsure
@@ -243,9 +254,9 @@ class _Labeller:
         """Logs how many labels and images were written to `out`, and what to do next."""
         num_labels = sum(len(image.labels) for image in self._sure)
         logger.info(
-            "Wrote %s with a score of %g or more, for %s.",
+            "Wrote %s with %s, for %s.",
             counted(num_labels, "label"),
-            self._min_score,
+            self._min_scores,
             counted(len(self._sure), "image"),
         )
         num_empty = sum(not image.labels for image in self._sure)
@@ -255,12 +266,12 @@ class _Labeller:
             )
         if self._unsure:
             logger.info(
-                "Set aside for review in %s: %s with a detection that scores from %g to %g. "
+                "Set aside for review in %s: %s with a detection that scores from %g to %s. "
                 f"Lower {flag('min_score')} to accept such detections as labels.",
                 path_of(out, _UNSURE),
                 counted(len(self._unsure), "image"),
                 self._thresholds.min_unsure_score,
-                self._min_score,
+                self._threshold_text(),
             )
         if num_labels:
             logger.info(
@@ -295,9 +306,14 @@ class _Labeller:
         if names:
             edges = tuple((names[start], names[end]) for start, end in self._card.keypoint_edges)
             skeleton = Skeleton(names, edges)
-        origin = f"{MODEL_LABELLED} by {self._model_name}, from a score of {self._min_score:g}"
+        origin = f"{MODEL_LABELLED} by {self._model_name}, from a score of {self._threshold_text()}"
         label_set = LabelSet(images, _categories(self._card, self.images), origin, skeleton)
         return self._writer.files(label_set, findings)
+
+    def _threshold_text(self) -> str:
+        if self._min_scores.by_class:
+            return "its class's best threshold"
+        return f"{self._min_scores.default:g}"
 
     def _validation_names(self) -> set[str]:
         """Returns the file names of the images that `train` would choose for validation.
@@ -326,11 +342,17 @@ class _Labeller:
             files.remove(os.path.join(folder, name))
 
 
+def _at_most(min_scores: MinScores, limit: float) -> MinScores:
+    """Returns the thresholds, with each that is above `limit` lowered to it."""
+    by_class = {class_id: min(score, limit) for class_id, score in min_scores.by_class.items()}
+    return MinScores(min(min_scores.default, limit), by_class)
+
+
 def _remove(paths: Sequence[str], *, keep: Sequence[str]) -> None:
     """Removes the regular files among `paths`, except those that are also in `keep`."""
-    kept = set(map(staging.real_path, keep))
+    kept = set(map(real_path, keep))
     for path in paths:
-        if ownership.is_plain(path) and staging.real_path(path) not in kept:
+        if ownership.is_plain(path) and real_path(path) not in kept:
             files.remove(path)
 
 

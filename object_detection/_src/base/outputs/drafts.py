@@ -17,6 +17,7 @@ import filelock
 
 _PREFIX = ".partial-"
 _NAME = re.compile(re.escape(_PREFIX) + r"[a-z0-9_]{8}")
+RESUMABLE = ".partial-results"  # The draft that outlives its command: see `resuming`.
 _LOCK = "lock"
 # The subfolder for the output. Backups of replaced files lie beside it, with numbers as names.
 NEW_FILES = "new"
@@ -44,9 +45,7 @@ def new_draft(parent: str) -> Iterator[str]:
     `parent` must be local. The temporary folder is removed on exit. Any such folders that killed
     commands left behind are removed first.
     """
-    # A killed command's draft is one level up if `parent` did not exist at that time.
-    for folder in (parent, os.path.dirname(parent)):
-        _remove_abandoned(folder)
+    remove_abandoned(parent)
     draft = _make_folder(parent)
     lock = filelock.FileLock(os.path.join(draft, _LOCK))
     try:
@@ -71,13 +70,15 @@ def _make_folder(parent: str) -> str:
     return draft
 
 
-def _remove_abandoned(folder: str) -> None:
-    """Removes the temporary `.partial-*` folders in `folder` that no running command is using."""
-    with contextlib.suppress(OSError):
-        for name in os.listdir(folder):
-            path = os.path.join(folder, name)
-            if is_draft(path) and _is_abandoned(path):
-                shutil.rmtree(path, ignore_errors=True)
+def remove_abandoned(output_folder: str) -> None:
+    """Removes the temporary `.partial-*` folders of a local folder that no running command uses."""
+    # A killed command's draft is one level up if the output folder did not exist at that time.
+    for folder in (output_folder, os.path.dirname(output_folder)):
+        with contextlib.suppress(OSError):
+            for name in os.listdir(folder):
+                path = os.path.join(folder, name)
+                if is_draft(path) and _is_abandoned(path):
+                    shutil.rmtree(path, ignore_errors=True)
 
 
 def _is_abandoned(draft: str) -> bool:

@@ -9,11 +9,18 @@ import hashlib
 import itertools
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from typing import Any
 
 from object_detection._src.base import files
 
 MARKER = ".written_by_object_detection"
+# A marker is one JSON object, with a line for each file between these two lines.
+_FIRST_LINE = (
+    '{"about": "object-detection wrote these files, and replaces them only if they are '
+    'unchanged.", "files": {'
+)
+_LAST_LINE = "}}"
 
 # Maps a file's "/"-separated path within the folder to the fingerprints of the versions we wrote.
 Claims = dict[str, list[str]]
@@ -36,15 +43,23 @@ def claims_in(folder: str) -> Claims | None:
     is read from the hidden file `.written_by_object_detection`, and is None if that file is missing
     or unreadable.
     """
+    claims: Claims = {}
+    if read_claims(folder, into=claims):
+        return claims
+    return None
+
+
+def read_claims(folder: str, *, into: MutableMapping[str, list[str]]) -> bool:
+    """Fills an empty map with what `claims_in` returns, and returns whether the marker is valid."""
     try:
-        listed = json.loads(files.read(files.join(folder, MARKER)))["files"]
-        return {
-            name: list(map(str, fingerprints))
-            for name, fingerprints in listed.items()
-            if _is_inside(name)
-        }
+        for name, fingerprints in _listed_files(files.join(folder, MARKER)):
+            if _is_inside(name):
+                into[name] = list(map(str, fingerprints))
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        return None
+        for name in list(into):
+            del into[name]
+        return False
+    return True
 
 
 def marker_text(claims: Mapping[str, list[str]]) -> str:
@@ -52,8 +67,36 @@ def marker_text(claims: Mapping[str, list[str]]) -> str:
 
     `claims` maps each file's relative path to its fingerprints (size and hash).
     """
-    about = "object-detection wrote these files, and replaces them only if they are unchanged."
-    return json.dumps({"about": about, "files": claims}, indent=1, sort_keys=True)
+    return "".join(marker_lines(sorted(claims.items())))
+
+
+def marker_lines(claims: Iterable[tuple[str, list[str]]]) -> Iterator[str]:
+    """Yields the text of a marker file piece by piece, for the sorted entries `claims`."""
+    yield _FIRST_LINE
+    separator = "\n"
+    for name, fingerprints in claims:
+        yield f"{separator}{json.dumps(name)}: {json.dumps(fingerprints)}"
+        separator = ",\n"
+    yield f"\n{_LAST_LINE}\n"
+
+
+def _listed_files(marker: str) -> Iterator[tuple[str, Any]]:
+    """Yields a marker file's entries. Raises `ValueError` or `LookupError` if it is not a marker.
+
+    Our own layout is read line by line, so that a million entries take no memory. Any other layout
+    of the same JSON, such as version 0.2.0's, is read at once.
+    """
+    with files.opened(marker) as file:
+        first_line = file.readline()
+        if first_line.rstrip() != _FIRST_LINE.encode():
+            yield from json.loads(first_line + file.read())["files"].items()
+            return
+        for line in file:
+            entry = line.rstrip().removesuffix(b",").decode()
+            if entry == _LAST_LINE:
+                return
+            yield from json.loads(f"{{{entry}}}").items()
+    raise ValueError(f"{marker} is cut off.")
 
 
 def path_of(folder: str, name: str) -> str:

@@ -5,18 +5,16 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import RunError, UserError
 from object_detection._src.base.outputs import drafts, ownership
+from object_detection._src.base.outputs.destination import Destination, is_occupied
 from object_detection._src.base.outputs.ownership import MARKER, Claims, path_of
-from object_detection._src.base.wording import first_few, flag
 
 # Readers take these files as the sign of a complete output, so they are moved into place last.
-_PUBLISHED_LAST = ("saved_model.pb", ".index", "predictions.json")
-_MAX_PATHS_SHOWN = 5
+_PUBLISHED_LAST = ("saved_model.pb", ".index")
 
 
 @contextlib.contextmanager
@@ -51,7 +49,7 @@ def staged(
         RunError: If writing or moving the files fails.
     """
     paths.refuse_unusable(folder)
-    destination = _Destination(folder, set(map(real_path, inputs)), is_ours, marked, overwrite)
+    destination = Destination(folder, inputs, is_ours=is_ours, marked=marked, overwrite=overwrite)
     with contextlib.ExitStack() as stack:
         try:
             destination.check(expected)
@@ -69,8 +67,9 @@ def staged(
             draft = os.path.join(scratch, drafts.NEW_FILES)
             yield draft
             names = sorted(_names_under(draft), key=lambda name: name.endswith(_PUBLISHED_LAST))
-            replaced = destination.check(names)
+            destination.check(names)
             if marked:
+                replaced = [name for name in names if is_occupied(path_of(folder, name))]
                 earlier = {
                     name: [ownership.fingerprint(path_of(folder, name))] for name in replaced
                 }
@@ -82,83 +81,6 @@ def staged(
                 f"{folder} could not be written: {error.strerror or error}. "
                 "Make room there, or choose another place."
             ) from None
-
-
-def real_path(path: str) -> str:
-    """Returns a path in a canonical form for comparison. A remote path is unchanged."""
-    if files.scheme(path):
-        return path
-    return os.path.normcase(os.path.realpath(path))
-
-
-@dataclass(frozen=True)
-class _Destination:
-    """An output folder and the rules for replacing its files. See `staged` for the fields."""
-
-    folder: str
-    inputs: set[str]
-    is_ours: Callable[[str], bool]
-    marked: bool
-    overwrite: bool
-
-    def check(self, names: Sequence[str]) -> list[str]:
-        """Returns the relative paths among `names` that would replace an existing file.
-
-        Raises:
-            UserError: If any of the existing files must not be replaced.
-        """
-        replaced = [name for name in names if _is_occupied(path_of(self.folder, name))]
-        in_the_way = [path_of(self.folder, name) for name in replaced]
-        claims: Claims | None = {}
-        if self.marked:
-            claims = ownership.claims_in(self.folder)
-        if claims is None and _is_occupied(path_of(self.folder, MARKER)):
-            in_the_way.append(path_of(self.folder, MARKER))
-        _refuse(
-            [path for path in in_the_way if real_path(path) in self.inputs],
-            "An input never is. Choose another place for the output.",
-        )
-        not_regular_files = [path for path in in_the_way if not ownership.is_plain(path)]
-        _refuse(
-            not_regular_files + self._blocked_subfolders(names),
-            "A folder or a link never is, nor a file where a folder goes. Choose another place "
-            "for the output, or move what is there.",
-        )
-        if not self.overwrite:
-            claimed = {
-                path_of(self.folder, name): fingerprints
-                for name, fingerprints in (claims or {}).items()
-            }
-            _refuse(
-                [path for path in in_the_way if not self._is_own_output(path, claimed.get(path))],
-                "Only this command's own, unchanged output may be. Choose another place for the "
-                f"output, or add {flag('overwrite', True)}.",
-            )
-        return replaced
-
-    def _blocked_subfolders(self, names: Sequence[str]) -> list[str]:
-        """Returns the paths where `names` need a subfolder, but a file or a link is in the way."""
-        parents = {name[:end] for name in names for end, char in enumerate(name) if char == "/"}
-        wanted = [path_of(self.folder, name) for name in sorted(parents)]
-        return [path for path in wanted if _is_occupied(path) and not files.is_folder(path)]
-
-    def _is_own_output(self, path: str, fingerprints: list[str] | None) -> bool:
-        """Returns whether this package wrote the file at `path`, so that it may be replaced.
-
-        If `fingerprints` (sizes and hashes) were recorded for the file, it must still match one of
-        them. Otherwise the `is_ours` callback decides from the file's content.
-        """
-        if fingerprints:
-            return ownership.matches(path, fingerprints)
-        return self.is_ours(path)
-
-
-def _refuse(in_the_way: Sequence[str], reason: str) -> None:
-    """Raises a `UserError` that lists the paths that must not be overwritten, if there are any."""
-    if not in_the_way:
-        return
-    listed = first_few(in_the_way, _MAX_PATHS_SHOWN)
-    raise UserError(f"{listed} would be replaced, so nothing was written. {reason}")
 
 
 def _write_marker(draft: str, names: Sequence[str], earlier: Claims, others: Claims) -> None:
@@ -190,7 +112,7 @@ def _publish(draft: str, folder: str, names: Sequence[str], *, backups: str) -> 
             files.make_folder(os.path.dirname(target))
             if not files.scheme(target):
                 _prepare_undo(undo, target, backup=os.path.join(backups, str(number)))
-            _move(path_of(draft, name), target)
+            move(path_of(draft, name), target)
         for inner, _, _ in os.walk(draft):  # A SavedModel has an empty subfolder.
             files.make_folder(files.join(folder, *Path(inner).relative_to(draft).parts))
         undo.pop_all()
@@ -208,10 +130,11 @@ def _prepare_undo(undo: contextlib.ExitStack, target: str, *, backup: str) -> No
         os.link(target, backup)
     except OSError:  # FAT and many network mounts have no hard links.
         shutil.copy2(target, backup)
-    undo.callback(_move, backup, target)
+    undo.callback(move, backup, target)
 
 
-def _move(source: str, target: str) -> None:
+def move(source: str, target: str) -> None:
+    """Moves a finished local file to `target`, whose folder must exist, on any file system."""
     if files.scheme(target) or os.stat(source).st_dev == os.stat(os.path.dirname(target)).st_dev:
         files.commit(source, target)
     else:  # A subfolder is a mount, or a link to another disk.
@@ -223,10 +146,3 @@ def _names_under(draft: str) -> Iterator[str]:
     for folder, _, names in os.walk(draft):
         for name in sorted(names):
             yield os.path.relpath(os.path.join(folder, name), draft).replace(os.sep, "/")
-
-
-def _is_occupied(path: str) -> bool:
-    """Returns whether anything is at `path`, even a broken link."""
-    if files.scheme(path):
-        return files.exists(path)
-    return os.path.lexists(path)

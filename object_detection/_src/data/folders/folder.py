@@ -4,7 +4,7 @@ import collections
 import functools
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from typing import Any, TypeVar
 
 from object_detection._src.artifacts import prepared
@@ -194,7 +194,7 @@ class Folder:
             else:
                 yield path
 
-    def _visit_folder(self, folder: str, file_names: set[str]) -> bool:
+    def _visit_folder(self, folder: str, file_names: Set[str]) -> bool:
         """Inspects a folder during the directory walk, and returns whether to skip the folder.
 
         Python virtual environments are skipped, and so are subfolders that contain a

@@ -1,0 +1,264 @@
+"""Collects a long command's output in a draft that outlives the command, so that it can resume.
+
+    OUT/.partial-results/
+      lock                    held by the running command
+      published               the files that unfinished commands have already moved into OUT
+      SETTINGS/journal        the finished tasks, with their results and their files' fingerprints
+      SETTINGS/new/           the files, under their final relative paths
+
+SETTINGS is a hash of everything besides the inputs that the output depends on. Work with other
+settings is therefore never mixed in, and is not lost to a mistyped command either.
+"""
+
+import contextlib
+import errno
+import hashlib
+import logging
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import filelock
+
+from object_detection._src.base import files, paths
+from object_detection._src.base.disk_map import DiskMap
+from object_detection._src.base.errors import RunError, UserError
+from object_detection._src.base.outputs import drafts, ownership, publishing
+from object_detection._src.base.outputs.destination import Destination
+from object_detection._src.base.outputs.drafts import NEW_FILES, RESUMABLE
+from object_detection._src.base.outputs.journal import Entry, Journal
+from object_detection._src.base.outputs.ownership import path_of
+from object_detection._src.base.outputs.publishing import UnfinishedOutput
+
+logger = logging.getLogger(__name__)
+
+_LOCK = "lock"
+_PUBLISHED = "published"
+_INTERRUPTED = "interrupted"  # The stamp of a task that Ctrl+C cut short. It matches no input.
+
+
+@contextlib.contextmanager
+def resumable(folder: str, settings: str, local_cache: str) -> Iterator["ResumableDraft"]:
+    """Locks the output folder `folder`, and yields its draft.
+
+    The draft is removed when the `with` block ends normally. After an exception it is kept, unless
+    it holds no work.
+
+    Args:
+        folder: The output folder. It is created if necessary.
+        settings: A text that differs whenever the same input would give different output.
+        local_cache: The local folder that holds the draft if `folder` is in a bucket.
+
+    Raises:
+        UserError: If `folder` is not writable, or another command is writing to it.
+        RunError: If writing or moving the files fails.
+    """
+    paths.refuse_unusable(folder)
+    root = os.path.abspath(os.path.join(folder, RESUMABLE))
+    if files.scheme(folder):
+        root = os.path.join(local_cache, RESUMABLE, _short_hash(folder.rstrip("/")))
+    else:
+        drafts.remove_abandoned(os.path.abspath(folder))
+    own_folder = os.path.join(root, _short_hash(settings))
+    with _locked(root, folder):
+        draft = None
+        try:
+            _mention_other_work(root, own_folder)
+            draft = ResumableDraft(folder, own_folder)
+            with contextlib.closing(draft):
+                yield draft
+            for name in set(os.listdir(root)) - {_LOCK}:
+                files.remove(os.path.join(root, name))
+        except OSError as error:
+            raise RunError(
+                f"{folder} could not be written: {error.strerror or error}. Make room, and run the "
+                f"same command again to continue. The work so far is in {root}."
+            ) from None
+        finally:
+            if draft is not None and draft.is_empty:
+                shutil.rmtree(own_folder, ignore_errors=True)
+
+
+class ResumableDraft:
+    """The unfinished output for one folder and one choice of settings.
+
+    The work is divided into named tasks, which run one after another. A task adds files and results
+    (anything that JSON can hold), and counts only once it has ended.
+    """
+
+    def __init__(self, folder: str, own_folder: str) -> None:
+        self._folder = folder
+        self._own_folder = own_folder
+        self._unfinished = UnfinishedOutput(os.path.join(os.path.dirname(own_folder), _PUBLISHED))
+        self._new_files = os.path.join(own_folder, NEW_FILES)
+        os.makedirs(self._new_files, exist_ok=True)
+        self._journal = Journal(os.path.join(own_folder, "journal"))
+        self._done: DiskMap[Entry] = DiskMap()  # The tasks whose output belongs to this command.
+        self.is_empty = not self._journal.earlier
+
+    def close(self) -> None:
+        self._journal.close()
+
+    def resume(self, task: str, stamp: Callable[[], str]) -> bool:
+        """Takes over a task from an earlier command, and returns whether that was possible.
+
+        It is possible if the task's input has the same stamp, and all of its files are unchanged.
+        """
+        entry = self._journal.earlier.get(task)
+        if entry is None or entry.stamp != stamp():
+            return False
+        try:
+            is_intact = all(self._has_file(*file) for file in self._values("file", entry))
+        except ValueError:
+            return False
+        if is_intact:
+            self._done[task] = entry
+        return is_intact
+
+    def is_done(self, task: str) -> bool:
+        return task in self._done
+
+    @contextlib.contextmanager
+    def task(self, name: str, stamp: str) -> Iterator[None]:
+        """Records the files and results that are added in the `with` block as one task.
+
+        After Ctrl+C, what was added can be published, but a later command repeats the task. After
+        any other exception, it is dropped.
+        """
+        start = self._journal.offset
+        try:
+            yield
+        except KeyboardInterrupt:
+            if self._journal.offset > start:
+                self._finish(name, _INTERRUPTED, start)
+            raise
+        self._finish(name, stamp, start)
+
+    def path_for(self, name: str) -> str:
+        """Returns the local path to write the output file `name` to, and creates its folder."""
+        path = path_of(self._new_files, name)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        return path
+
+    def write(self, name: str, content: bytes) -> None:
+        """Adds a file to the current task. `name` is its "/"-separated path within the output."""
+        with open(self.path_for(name), "wb") as file:
+            file.write(content)
+        self._journal.append({"file": (name, ownership.fingerprint_of(content))})
+
+    def add_file(self, name: str) -> None:
+        """Adds a file that was written to `path_for(name)` to the current task."""
+        self._journal.append({"file": (name, ownership.fingerprint(self.path_for(name)))})
+
+    def add_result(self, result: object) -> None:
+        self._journal.append({"result": result})
+
+    def results(self, task: str) -> Iterator[Any]:
+        """Yields the results of a task, or nothing if it is not done."""
+        entry = self._done.get(task)
+        if entry is not None:
+            yield from self._values("result", entry)
+
+    def has_finished_output(self, name: str) -> bool:
+        """Returns whether the output folder has a file `name` that no unfinished command wrote."""
+        return files.exists(path_of(self._folder, name)) and name not in self._unfinished
+
+    def publish(
+        self, destination: Destination, summaries: Iterable[str], is_outdated: Callable[[str], bool]
+    ) -> DiskMap[str]:
+        """Moves the files of the tasks that are done into the output folder.
+
+        Args:
+            destination: The output folder's rules.
+            summaries: Further files, which were written to `path_for`. They are moved last.
+            is_outdated: Takes the name of a file that this package wrote into the folder earlier,
+                and that is not replaced now. Returns whether to remove the file.
+
+        Returns:
+            The fingerprint of each published file, by name.
+        """
+        outputs: DiskMap[str] = DiskMap()
+        for _, entry in self._done.entries():
+            outputs.update(self._values("file", entry))
+        for name in summaries:
+            outputs[name] = ownership.fingerprint(self.path_for(name))
+        publishing.publish(self._own_folder, outputs, destination, self._unfinished, is_outdated)
+        return outputs
+
+    def _finish(self, task: str, stamp: str, start: int) -> None:
+        self._done[task] = self._journal.finish(task, stamp, start)
+        self.is_empty = False
+
+    def _values(self, kind: str, entry: Entry) -> Iterator[Any]:
+        """Yields what a task added of one kind, "file" or "result"."""
+        return (record[kind] for record in self._journal.records(entry) if kind in record)
+
+    def _has_file(self, name: str, fingerprint: str) -> bool:
+        """Returns whether a file is unchanged, in the draft or else in the output folder."""
+        path = path_of(self._new_files, name)
+        if not os.path.exists(path):
+            path = path_of(self._folder, name)
+        return ownership.matches(path, [fingerprint])
+
+
+@contextlib.contextmanager
+def _locked(root: str, folder: str) -> Iterator[None]:
+    """Creates and locks the drafts' folder `root`. On exit, removes it unless it holds a draft.
+
+    `folder` is the output folder, for error messages.
+    """
+    existing = paths.nearest_existing(root)
+    lock_path = os.path.join(root, _LOCK)
+    lock = filelock.FileLock(lock_path, timeout=0)
+    try:
+        os.makedirs(root, exist_ok=True)
+        _acquire_if_supported(lock)
+    except filelock.Timeout:
+        raise UserError(
+            f"Another command is writing its results to {folder}. Wait until it has ended, or "
+            "choose another folder."
+        ) from None
+    except OSError as error:
+        raise UserError(
+            f"{folder} cannot be written to: {error.strerror}. Choose another."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+        with contextlib.suppress(OSError):
+            if set(os.listdir(root)) <= {_LOCK}:
+                files.remove(lock_path)
+                os.rmdir(root)
+                # The output folder goes too, if this command created it and left it empty.
+                parent = os.path.dirname(root)
+                while len(parent) > len(existing):
+                    os.rmdir(parent)
+                    parent = os.path.dirname(parent)
+
+
+def _acquire_if_supported(lock: filelock.BaseFileLock) -> None:
+    """Acquires a file lock, except on a mount that has no locks."""
+    try:
+        lock.acquire()
+    except NotImplementedError:
+        pass
+    except OSError as error:
+        if error.errno not in (errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP):
+            raise
+
+
+def _mention_other_work(root: str, own_folder: str) -> None:
+    """Logs that the drafts' folder `root` holds work that was done with other settings."""
+    if set(os.listdir(root)) - {_LOCK, _PUBLISHED, os.path.basename(own_folder)}:
+        logger.warning(
+            "%s holds unfinished work with another model or other options. That work is not "
+            "used, and is removed when this command finishes.",
+            root,
+        )
+
+
+def _short_hash(text: str) -> str:
+    """Returns 48 bits of a hash. It is short, because Windows limits the length of a path."""
+    return hashlib.sha256(ascii(text).encode()).hexdigest()[:12]
