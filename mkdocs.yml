@@ -27,8 +27,13 @@ nav:
       - Train from a config: docs/training.md
       - Train in the cloud: docs/cloud.md
   - Deploy:
-      - Predict, evaluate and export: docs/deploying.md
+      - Predict on files: docs/predicting.md
+      - Predict and track on video: docs/video.md
+      - Choose thresholds: docs/thresholds.md
+      - Evaluate a model: docs/evaluating.md
+      - Export a model: docs/exporting.md
       - Run an export: docs/runtimes.md
+      - Use upstream's export scripts: docs/upstream_exports.md
   - Look up:
       - API reference: docs/api.md
       - Python reference: docs/python.md

@@ -82,7 +82,7 @@ def test_a_wrong_argument_is_named_and_nothing_is_written(arguments, named, dete
 @pytest.mark.parametrize(
     ("page", "call", "written"),
     [
-        ("deploying.md", ".predict_files(", "found/predictions.json"),
+        ("predicting.md", ".predict_files(", "found/predictions.json"),
         ("detectors.md", ".label(", "labelled/annotations/instances_default.json"),
     ],
 )
