@@ -65,7 +65,7 @@ def test_reads_masks(kind, tmp_path):
     [
         ({}, "records hold no image/object/mask"),
         ({"object_mask": [records.encoded(kind="PNG")] * 2}, "Set mask_type: PNG_MASKS"),
-        ({"object_mask": [1.0] * 20}, "Masks differ in size"),
+        ({"object_mask": [1.0] * 20}, "a mask has 10 values"),
     ],
 )
 def test_masks_that_do_not_fit_the_settings(features, cause, tmp_path):

@@ -48,7 +48,7 @@ def test_a_label_map_given_as_the_config(project):
 
 def test_curly_quotes_are_repaired(project):
     line = project.edit('"train.record"', "\u201ctrain.record\u201d")
-    project.check().succeeds("Curly quotes", f"tiny.config:{line}")
+    project.check().succeeds("curly quotes", f"tiny.config:{line}")
 
 
 def test_every_bad_path_is_listed_at_once(project):
@@ -59,10 +59,12 @@ def test_every_bad_path_is_listed_at_once(project):
     project.check().refuses(
         "train_input_reader.tf_record_input_reader.input_path: trian.record does not exist",
         f"looked for {project.folder / 'trian.record'}",
-        f"Similar: {project.folder / 'train.record'}",
+        f": {project.folder / 'train.record'}",
         "eval-*.record matches no file",
-        "label_map_path: gcc://bucket/labels.pbtxt: there is no gcc:// file system",
-        "fine_tune_checkpoint: PATH_TO_BE_CONFIGURED/ckpt-0 still holds the placeholder",
+        "label_map_path: The path gcc://bucket/labels.pbtxt",
+        "no gcc:// file system",
+        "fine_tune_checkpoint: The path PATH_TO_BE_CONFIGURED/ckpt-0",
+        "placeholder PATH_TO_BE_CONFIGURED",
     )
 
 
@@ -106,7 +108,7 @@ def test_settings_without_effect_say_so(project):
         """graph_rewriter { quantization { weight_bits: 4 } }
         train_config { use_bfloat16: true freeze_variables: ["FeatureExtractor", "conv1"] }"""
     ).succeeds(
-        "weight_bits: this has no effect",
+        "weight_bits: this setting has no effect",
         "500,000 steps, but the run ends at step 3",
         "use_bfloat16 has no effect",
         "'FeatureExtractor' matches 88 of 92 variables",
@@ -115,7 +117,7 @@ def test_settings_without_effect_say_so(project):
 
 
 @pytest.mark.parametrize(
-    ("pattern", "cause"), [(".*", "leaves nothing to train"), ("*conv", "not a regular expression")]
+    ("pattern", "cause"), [(".*", "update_trainable_variables"), ("*conv", "not a regular expression")]
 )
 def test_impossible_freezing(pattern, cause, project):
     project.check(f'train_config {{ freeze_variables: "{pattern}" }}').refuses(cause)
@@ -128,7 +130,7 @@ def rate(schedule, settings=""):
 
 def test_a_rate_for_a_far_larger_batch(project):
     override = rate("constant_learning_rate { learning_rate: 0.08 }")
-    project.check(override).succeeds("0.08 suits a batch size of about 128", "Try 0.0025")
+    project.check(override).succeeds("0.08 suits a batch size of about 128", "0.0025")
 
 
 @pytest.mark.parametrize(
@@ -149,17 +151,17 @@ def test_a_batch_that_is_clearly_too_big(project):
     project.check(
         """model { ssd { image_resizer { fixed_shape_resizer { height: 2048 width: 2048 } } } }
         train_config { batch_size: 131072 }"""
-    ).refuses("131,072 images at once need at least", "--gradient_accumulation_steps=")
+    ).refuses("131,072 images", "--gradient_accumulation_steps=")
 
 
 def test_a_batch_must_divide_into_its_parts(project):
-    project.train("--gradient_accumulation_steps=3").refuses("4 does not divide", "Use 3 or 6")
+    project.train("--gradient_accumulation_steps=3").refuses("batch size 4", "3 or 6")
 
 
 def test_the_length_of_the_run_is_checked_against_the_data(project):
     project.check("train_config { batch_size: 16 }").succeeds("batch size is 16", "only 10 images")
     project.check("train_config { num_steps: 50 } train_input_reader { num_epochs: 2 }").succeeds(
-        "num_epochs: 2 ", "after 5 steps", "num_steps is 50", "Run: 5 steps"
+        "num_epochs: the value 2 ", "after 5 steps", "num_steps is 50", "Run: 5 steps"
     )
     project.check("train_config { num_steps: 0 }").succeeds("num_steps is not set")
 

@@ -50,7 +50,7 @@ def test_a_background_and_gaps_work_and_spare_classes_get_a_warning(project):
 def test_an_unknown_class_is_counted_with_the_closest_name(name, project):
     project.write("train", [records.example(n, object_class_text=["cat", name]) for n in range(7)])
     project.check().refuses(
-        f"Class {name!r} is not in the label map. Did you mean 'dog'? (7 cases)",
+        f"class {name!r} is not in the label map. Did you mean 'dog'? (7 cases)",
         "train.record, record 0 ('0.jpg')",
     )
 

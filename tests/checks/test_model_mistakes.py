@@ -22,7 +22,7 @@ def test_a_mask_model_with_records_that_hold_none(mask_project):
     [
         (
             "mask_type: NUMERICAL_MASKS",
-            "Records hold PNG_MASKS, not NUMERICAL_MASKS. Set mask_type",
+            "Set mask_type: PNG_MASKS",
         ),
         ("load_instance_masks: false", "Set load_instance_masks: true"),
     ],
@@ -34,7 +34,7 @@ def test_a_reader_that_does_not_fit(setting, cause, mask_project):
 def test_mask_settings_on_a_model_without_masks(mask_project):
     mask_project.check("model { faster_rcnn { number_of_stages: 2 } }").refuses(
         "coco_mask_metrics needs a Mask R-CNN",
-        "load_instance_masks: this has no effect",
+        "load_instance_masks: this setting has no effect",
         "Settings that this model does not use",
         "predict_instance_masks",
     )

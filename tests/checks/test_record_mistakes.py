@@ -119,14 +119,14 @@ def test_a_few_broken_images_are_skipped_and_many_refused(project, fake_network,
 
 
 def test_a_declared_size_that_is_wrong(project):
-    check_with(project, height=[64], width=[48]).succeeds(f"{PLACE}: declared 48x64, stored 64x48")
+    check_with(project, height=[64], width=[48]).succeeds(PLACE, "says 48x64", "is 64x48")
 
 
 def test_an_exif_rotation(project):
     exif = Image.Exif()
     exif[0x0112] = 6
     result = check_with(project, encoded=[records.encoded(exif=exif)])
-    result.succeeds("EXIF rotation", f"{PLACE}: orientation 6")
+    result.succeeds("EXIF rotation", f"{PLACE}: EXIF orientation 6")
 
 
 def test_a_small_overshoot_is_clipped(project):
@@ -180,7 +180,7 @@ def test_a_bad_record_that_the_checks_did_not_reach_is_named_in_training(
 ):
     monkeypatch.setattr(record_checks, "MAX_RECORDS", 5)
     assert check_with(project, [[5, 10, 30, 40]]).succeeds("10 images; in 5 of them").err == ""
-    project.train().succeeds("A record is skipped", PLACE)
+    project.train().succeeds("skipped", PLACE)
 
 
 def test_an_input_error_in_training_is_reported_as_itself(
@@ -215,5 +215,5 @@ def test_bccd_has_two_boxes_without_area(project, shared):
         "".join(f"item {{ id: {i} name: '{n}' }}" for i, n in enumerate(names, 1))
     )
     result = project.check("model { ssd { num_classes: 3 } }")
-    result.succeeds("are dropped. (2 cases)", "BloodImage_00338.jpg", "BloodImage_00343.jpg")
+    result.succeeds("no area", "(2 cases)", "BloodImage_00338.jpg", "BloodImage_00343.jpg")
     assert result.err.count("Warning") == 1

@@ -93,7 +93,7 @@ def test_the_legacy_scripts_with_a_config_in_parts(project, fake_network):
 def test_evaluation_alone_says_what_it_does_and_what_it_found(project):
     (project.folder / "runs").mkdir()
     project.train("--checkpoint_dir=rusn", "--eval_timeout=0").refuses(
-        "only evaluates", "rusn does not exist", "Similar:", "remove --checkpoint_dir"
+        "only evaluates", "rusn does not exist", "Similar", "remove --checkpoint_dir"
     )
     project.train("--checkpoint_dir=runs", "--eval_timeout=1").refuses(
         "waits up to 1 s", "runs holds no checkpoint"

@@ -26,7 +26,7 @@ def test_configs_that_upstream_reads_give_what_protobuf_gives(shared):
         config = read_pipeline(str(path), findings).config
         plain = text_format.Merge(path.read_text("utf-8"), type(config)())
         assert config.model == plain.model, path
-        assert config == plain or "Backslashes" in str(findings.warnings), path
+        assert config == plain or "backslashes" in str(findings.warnings), path
 
 
 def test_configs_that_upstream_rejects_are_repaired_or_named_by_line(shared):

@@ -75,7 +75,7 @@ def test_backslashes_in_paths(written, meant, save):
 def test_a_removed_field_is_accepted_with_a_note(save):
     findings = Findings()
     read_pipeline(save(CONFIG.replace("min_depth: 8", "batch_norm_trainable: true")), findings)
-    assert ":8: batch_norm_trainable is ignored" in findings.warnings[0]
+    assert ":8: the field batch_norm_trainable" in findings.warnings[0]
 
 
 def test_an_override_replaces_lists_and_applies_to_the_first_evaluation_reader(save):

@@ -206,7 +206,7 @@ def test_a_yolo_polygon_with_an_exponent_is_no_kitti_row(read_files):
 def test_keypoints_in_metadata_are_reported_as_dropped(read_files):
     objects = {"bbox": [[10, 20, 40, 40]], "category": ["cat"], "keypoints": [[20, 30, 2]]}
     line = json.dumps({"file_name": "a.jpg", "objects": objects})
-    assert "Keypoints" in read_files({"a.jpg": IMAGE, "metadata.jsonl": line}).warnings
+    assert "from_hugging_face" in read_files({"a.jpg": IMAGE, "metadata.jsonl": line}).warnings
 
 
 def test_unsupported_labels_of_a_labelled_image_are_counted_without_a_warning(read_files):

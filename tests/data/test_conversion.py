@@ -151,7 +151,7 @@ OVERLAPPING = annotated(
         (POSED, "voc", "keypoints"),
         (annotated((CAT, {"keypoints": [-1, 30, 1]}), keypoints=["tail"]), "yolo", "outside"),
         (annotated((CAT, {}), (DOG, {"segmentation": TWO_PARTS})), "yolo", "no mask"),
-        (annotated((DOG, {"segmentation": rle(RING)})), "yolo", "boxes change"),
+        (annotated((DOG, {"segmentation": rle(RING)})), "yolo", "bounding box"),
         (OVERLAPPING, "voc", "overlap"),
     ],
 )

@@ -181,7 +181,7 @@ FOLDERS = {
         | {"a.jpg": IMAGE}
         | {"a.json": {"imagePath": "", "shapes": [{"shape_type": "line", "points": [[1, 1]]}]}},
         {"z.jpg": [CAT]},
-        "a.json: shape 1: line",
+        "a.json: shape 1, of the type 'line'",
     ),
     "a class list in each folder": (
         CAMERAS
@@ -260,7 +260,7 @@ FOLDERS = {
     "an undeclared pose": (
         NAMES | {"a.jpg": IMAGE, "a.txt": "0 .7 .7 .2 .2 .65 .65 .75 .75"},
         {"a.jpg": [("cat", 60, 48, 80, 64)]},
-        "Keypoints are dropped",
+        "--task keypoints",
     ),
     "a rotated box": (
         NAMES | {"a.jpg": IMAGE, "a.txt": "0 .4 .5 .5 .4 .6 .5 .5 .6"},

@@ -29,7 +29,7 @@ def test_fields_that_are_not_given_get_neutral_values():
 
 
 def test_a_field_of_another_length_is_refused():
-    with pytest.raises(ValueError, match="classes has 2 rows, for 3 boxes"):
+    with pytest.raises(ValueError, match=r"'classes' has 2 rows.* 3 boxes"):
         Instances(THREE.boxes, THREE.classes[:2])
 
 

@@ -1,1 +1,1 @@
-"""What the package stores: run folders, prepared data and model cards, and their migrations."""
+"""Defines the stored formats (run folders, prepared data, export metadata) and their migrations."""

@@ -130,9 +130,10 @@ def source_digests(prepared_folder: str) -> dict[str, str]:
 
 
 def is_unlisted_output(path: str) -> bool:
-    """Returns whether a file is a run's report, picture or detections of format 1 or 2.
+    """Returns whether a file is a report, picture or detections file from release 0.2.0.
 
-    Those formats listed no such file in a marker, so the file's first bytes must tell.
+    That release (format versions 1 and 2) kept no list of a run's outputs, so they are recognized
+    by their first bytes.
     """
     return not signatures.is_foreign(path, _OLD_OUTPUT)
 
@@ -144,8 +145,9 @@ def _without_version(values: Values, path: str) -> Values:
     """
     if values["format_version"] > FORMAT_VERSION:
         raise UserError(
-            f"{path} was written by a later release, in format {values['format_version']}. "
-            f"This release reads formats up to {FORMAT_VERSION}. Upgrade object-detection."
+            f"{path} was written by a later release of object-detection, in format "
+            f"{values['format_version']}. This release reads formats up to {FORMAT_VERSION}. "
+            "Upgrade object-detection."
         )
     return {key: value for key, value in values.items() if key != "format_version"}
 

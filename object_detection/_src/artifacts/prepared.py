@@ -15,7 +15,7 @@ CONFIG = "pipeline.config"
 LABEL_MAP = "label_map.pbtxt"
 INVENTORY = "inventory.jsonl"
 TRAINING_IMAGES = "training_images.npz"
-# The shards with "earlier" hold the records of the run that --weights names.
+# Shards with "earlier" in their name are copied from the run that was given as --weights.
 _SHARD = re.compile(r"(train|eval)(-earlier)?-\d{5}-of-\d{5}\.record")
 
 
@@ -24,8 +24,8 @@ class Manifest:
     """The contents of `prepared.json`: the source data and options that `prepare` was run with."""
 
     folder: str  # The folder's path when it was written.
-    # The absolute path of DATA, the labelled images given. Empty if unknown. A `Dataset` that no
-    # path describes has a hash in angle brackets.
+    # The absolute path of the labelled images (the DATA argument), or "" if unknown. For a
+    # `Dataset` without a path, this is a hash in angle brackets.
     source: str
     further_sources: list[str] = field(default_factory=list)  # If there were several DATA.
     listing: str  # A hash of the names and times of DATA's files.

@@ -230,11 +230,14 @@ class RunFolder:
                 ) from None
             except RuntimeError:  # The file system has no locks.
                 logger.warning(
-                    "%s cannot be locked. Make sure that no other trainer uses it.", self
+                    "The run folder %s cannot be locked, because its file system has no locks. "
+                    "Training continues. Make sure that no other trainer uses the folder.",
+                    self,
                 )
             except OSError as error:
                 raise UserError(
-                    f"{self} cannot be written to: {error.strerror}. Choose another folder."
+                    f"The run folder {self} cannot be written to: {error.strerror}. Choose another "
+                    "folder."
                 ) from None
             yield
 
@@ -265,14 +268,14 @@ class RunFolder:
             yield
         except PermissionError as error:
             raise UserError(
-                f"{error.filename or self} cannot be used: {error.strerror}. "
-                "Change its permissions, or choose another folder."
+                f"The path {error.filename or self} cannot be used: {error.strerror}. Change its "
+                "permissions, or choose another folder."
             ) from None
         except OSError as error:
             raise RunError(
-                f"{error.filename or self} could not be read or written: "
-                f"{error.strerror or error}. "
-                "Check the disk and its free space, then run the same command to resume."
+                f"The path {error.filename or self} could not be read or written: "
+                f"{error.strerror or error}. Check the disk and its free space, then run the same "
+                "command to resume."
             ) from None
 
     def record(self, pipeline: Pipeline, label_map: LabelMap | None) -> None:
@@ -296,7 +299,7 @@ class RunFolder:
             files.remove(kept)
 
     def recorded_label_map(self) -> LabelMap | None:
-        """Returns the label map that a run of ours was trained with, if it had one."""
+        """Returns the run's saved copy of its label map, or None if there is no such copy."""
         path = self.label_map
         if not files.exists(path) or is_foreign(path, _COPY_START):
             return None

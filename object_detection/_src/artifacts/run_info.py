@@ -26,9 +26,11 @@ class RunInfo:
     folders: list[str] = field(default_factory=list)
     # The text of the config that the run last trained with. `pipeline.config` may have been edited.
     trained_config: str = ""
-    # The size in bytes of each training record file whose images are listed as trained on.
+    # The size in bytes, by path, of each TFRecord file whose images are already in
+    # `trained_on.npz`.
     listed_records: dict[str, int] = field(default_factory=dict)
-    # Whether the run goes on in float32 on a CPU, as it began, unless its config asks otherwise.
+    # Whether the run started in float32 on a CPU, and so resumes in float32 and not in bfloat16.
+    # The config can override this.
     keeps_float32: bool = False
     # The "name" and "settings" of each Python augmentation that the run last trained with.
     augmentations: list[dict[str, str]] = field(default_factory=list)

@@ -1,7 +1,8 @@
 """Writes the files that a run derives from its evaluations: the report, pictures and detections.
 
-They follow the rule for all output: only a file that the folder's marker lists, unchanged, is
-replaced. A run must not stop for a file in the way, so it writes under another name instead.
+A marker file in each folder lists the files that this package wrote, with their fingerprints. Only
+a listed file that is unchanged is replaced. If any other file has the output's name, the output is
+written under another name, so that training need not stop.
 """
 
 import itertools
@@ -17,15 +18,15 @@ logger = logging.getLogger(__name__)
 
 
 def write_output(path: str, content: bytes) -> None:
-    """Writes one file, as `write_outputs` does."""
+    """Writes one file without replacing a user's file. See `write_outputs`."""
     folder, name = os.path.split(path)
     write_outputs(folder, {name: content})
 
 
 def write_outputs(folder: str, contents: Mapping[str, bytes]) -> None:
-    """Writes files into a folder, and lists them in the folder's marker.
+    """Writes files into a folder, and records them in its marker file as this package's.
 
-    Where a user's file is at NAME.EXT, the output becomes NAME-1.EXT, or NAME-2.EXT and so on.
+    If the user has a file called NAME.EXT, the output is named NAME-1.EXT, or NAME-2.EXT and so on.
 
     Args:
         folder: The folder, which is created if necessary. "" is the working directory.
@@ -55,7 +56,12 @@ def remove_output(path: str) -> None:
 
 
 def _usable_name(folder: str, usual_name: str, claims: ownership.Claims) -> tuple[str, list[str]]:
-    """Returns the name to write under, and the fingerprint of our file of that name, if any."""
+    """Chooses an output's file name, such that no file of the user's is replaced.
+
+    Returns:
+        The name, and a list with the fingerprint of the earlier output that has this name. The list
+        is empty if there is no such file.
+    """
     stem, extension = os.path.splitext(usual_name)
     name = usual_name
     numbers = itertools.count(1)
@@ -66,7 +72,8 @@ def _usable_name(folder: str, usual_name: str, claims: ownership.Claims) -> tupl
         name = f"{stem}-{next(numbers)}{extension}"
     if name != usual_name:
         logger.warning(
-            "%s is there already, and is left as it is. Writing %s.",
+            "The file %s was edited or was not written by this run, so it is kept. The new output "
+            "is written to %s.",
             files.join(folder, usual_name),
             files.join(folder, name),
         )
@@ -74,7 +81,7 @@ def _usable_name(folder: str, usual_name: str, claims: ownership.Claims) -> tupl
 
 
 def _own_fingerprint(path: str, claims: ownership.Claims) -> str | None:
-    """Returns the fingerprint of a run's unchanged output, or None for anything else."""
+    """Returns a file's fingerprint if a run wrote the file and it is unchanged, or else None."""
     if not ownership.is_plain(path):
         return None
     name = os.path.basename(path)

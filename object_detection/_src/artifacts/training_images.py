@@ -78,8 +78,8 @@ class TrainingImages:
                 return cls(_split_keys(arrays["keys"].tobytes()), appearances)
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
             raise UserError(
-                f"{path} is damaged, or is not a list of training images. Copy the file again, or "
-                "move it out of the folder."
+                f"The file {path} is damaged, or is not a list of training images. Copy the file "
+                "again, or move it out of the folder."
             ) from None
 
 

@@ -100,11 +100,11 @@ def _write(stream: TextIO, text: str) -> None:
 
 
 class _Console:
-    """Sets the process up for printing while any call is open, and then undoes that."""
+    """Tracks the active `console` blocks. The first starts the log printer, the last stops it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._open_calls: list[bool] = []  # The `verbose` of each.
+        self._open_calls: list[bool] = []  # Each active block's `verbose` argument.
         self._undo = contextlib.ExitStack()
 
     def enter(self, verbose: bool) -> None:

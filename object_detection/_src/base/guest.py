@@ -1,4 +1,4 @@
-"""Changes process-wide settings only while one of the package's calls is open.
+"""Changes process-wide settings only while a public call, such as `fit`, is running.
 
 The process belongs to the user's program. Between calls, its logging configuration, its warning
 filters and its environment are as the program left them.
@@ -21,13 +21,13 @@ _call_variables: dict[str, str] = {}
 
 
 def set_during_calls(variables: Mapping[str, str]) -> None:
-    """Sets environment variables for the rest of the open call, and for every later call."""
+    """Sets environment variables for the rest of the running public call, and for later calls."""
     _call_variables.update(variables)
     os.environ.update(variables)
 
 
 def variable(name: str) -> str | None:
-    """Returns the value that an environment variable has during calls, or None if it is not set."""
+    """Returns an environment variable's value as this package's calls see it, or None."""
     return os.environ.get(name, _call_variables.get(name))
 
 
@@ -37,7 +37,7 @@ def wants_tensorflow_log() -> bool:
 
 
 def quieten_libraries() -> None:
-    """Limits the noisy libraries' loggers to errors. The end of an open call undoes this."""
+    """Makes TensorFlow, tf2onnx and absl log only errors, until the running public call ends."""
     if not wants_tensorflow_log():
         for logger in _noisy_loggers():
             logger.setLevel(logging.ERROR)
@@ -81,7 +81,7 @@ def _library_loggers() -> Iterator[None]:
 
 
 def _noisy_loggers() -> list[logging.Logger]:
-    """Returns the loggers of the libraries that warn of matters on which no user can act."""
+    """Returns the loggers of TensorFlow, tf2onnx and absl, whose warnings users cannot act on."""
     names = ["tensorflow", "tf2onnx"]
     if "absl.logging" in sys.modules:  # It must create its logger itself, with a class of its own.
         names.append("absl")
@@ -90,7 +90,7 @@ def _noisy_loggers() -> list[logging.Logger]:
 
 @contextlib.contextmanager
 def _root_logger() -> Iterator[None]:
-    """Keeps libraries from configuring the root logger, by lending it Python's default handler.
+    """Gives the root logger a temporary handler, so that libraries do not configure logging.
 
     TensorFlow logs through absl, which calls `logging.basicConfig` if the root has no handler. The
     program's own later call of `basicConfig` would then have no effect.

@@ -1,4 +1,4 @@
-"""Detects a notebook, shows output that is updated in place, and hides TensorFlow's chatter there.
+"""Supports notebooks: detects them, updates outputs in place, and hides TensorFlow's start-up log.
 
 IPython is not a dependency. It is used only if the program has already imported it.
 """
@@ -33,7 +33,7 @@ def is_notebook() -> bool:
 
 
 class LiveOutput:
-    """One output of a notebook's cell, which each `show` replaces."""
+    """A notebook cell output that is updated in place: each `show` replaces its content."""
 
     def __init__(self) -> None:
         self._handle: Any = None

@@ -66,11 +66,12 @@ def refuse_unusable(path: str) -> None:
     network request is made. The path itself need not exist.
     """
     if not path:
-        raise UserError("the path is empty.")
+        raise UserError("the path is empty. Give the path of a file or a folder.")
     placeholder = _PLACEHOLDER.search(path)
     if placeholder and not os.path.exists(path):
         raise UserError(
-            f"{path} still holds the placeholder {placeholder[0]}. Replace it with a real path."
+            f"The path {path} still holds the placeholder {placeholder[0]}. Replace the "
+            "placeholder with a real path."
         )
     scheme = files.scheme(path)
     if scheme is None:
@@ -79,13 +80,16 @@ def refuse_unusable(path: str) -> None:
         files.exists(path)
     except OSError as error:
         if error.errno != errno.ENOTSUP:
-            raise UserError(f"{path} cannot be reached: {error.strerror}") from None
+            raise UserError(f"The path {path} cannot be reached: {error.strerror}") from None
         advice = did_you_mean(scheme, BUCKET_CLIENTS).strip()
         if not advice:
             advice = "Mount the storage, and use a local path."
         if scheme in BUCKET_CLIENTS:
             advice = _CLOUD_EXTRA
-        raise UserError(f"{path}: there is no {scheme}:// file system. {advice}") from None
+        raise UserError(
+            f"The path {path} cannot be opened, because there is no {scheme}:// file system here. "
+            f"{advice}"
+        ) from None
 
 
 def refuse_unwritable(folder: str) -> None:
@@ -106,7 +110,7 @@ def refuse_unwritable(folder: str) -> None:
             files.remove(probe)
     except OSError as error:
         raise UserError(
-            f"{folder} cannot be written to: {error.strerror}. Choose another folder."
+            f"The folder {folder} cannot be written to: {error.strerror}. Choose another folder."
         ) from None
 
 
@@ -133,7 +137,7 @@ def not_found(path: str) -> UserError:
         message += f" (looked for {resolved})"
     similar = _similar_paths(resolved)
     if similar:
-        return UserError(f"{message}. Similar: {', '.join(similar)}")
+        return UserError(f"{message}. Similar paths that exist: {', '.join(similar)}")
     return UserError(f"{message}. Correct the path.")
 
 

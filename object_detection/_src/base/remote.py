@@ -74,7 +74,7 @@ def _bucket_errors() -> Iterator[None]:
         if error.strerror:
             raise
         code = errno.EACCES if isinstance(error, PermissionError) else errno.EIO
-        raise OSError(code, str(error) or "no answer in time") from None
+        raise OSError(code, str(error) or "the server did not answer in time") from None
     except Exception as error:
         if not type(error).__module__.startswith(_CLIENT_PACKAGES):
             raise

@@ -37,11 +37,14 @@ _ADVICE = {
     r"utils\.tf_version": "This package always runs on TensorFlow 2. Remove the check.",
     r"utils\.variables_helper": "To freeze variables, set train_config.freeze_variables.",
     r"utils\.\w+": "Use TensorFlow's or Python's own functions.",
-    r"protos\.\w+": "No config has such a message. The generated code is included.",
+    r"protos\.\w+": (
+        "The config schema has no such proto file. All generated protobuf code is included, so "
+        "there is no need to run protoc."
+    ),
     r"anchor_generators|box_coders|matchers|meta_architectures|models|predictors": _MODEL,
     r"(builders|core)\.\w+": _MODEL,
 }
-_REFERENCE = "docs/api.md lists what there is."
+_REFERENCE = "docs/api.md lists the supported modules and functions."
 # The file names of upstream's unit tests that tutorials run as an installation check.
 _INSTALLATION_CHECK = re.compile(r"model_builder(_tf[12])?_test\.py")
 

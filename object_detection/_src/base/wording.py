@@ -28,7 +28,7 @@ def flag(name: str, value: object = None) -> str:
     | `flag("overwrite", True)` | --overwrite     | `overwrite=True`   |
     | `flag("nms", False)`      | --no_nms        | `nms=False`        |
 
-    Call it when the message is made. At import time, it is not yet known who will read the message.
+    Do not call this at import time, when it is not yet known whether a shell command is running.
     """
     usual_name, current_name = _renamed.get()
     if name == usual_name:
@@ -58,7 +58,10 @@ def naming_flags() -> Iterator[None]:
 
 @contextlib.contextmanager
 def renaming_flag(usual_name: str, current_name: str) -> Iterator[None]:
-    """Makes `flag` spell one option differently, for a command in which its usual name is taken."""
+    """Makes `flag(usual_name)` show `current_name` instead, for the duration of the `with` block.
+
+    This is for a command that uses the option's usual name for something else.
+    """
     token = _renamed.set((usual_name, current_name))
     try:
         yield

@@ -41,7 +41,8 @@ def check_classes_have_boxes(
         for id_, name in class_names.items():
             if not summary.boxes_by_class[id_]:
                 findings.warn(
-                    "These classes have no training box, so the model cannot learn them.",
+                    "Some classes have no training box, so the model cannot learn them. Label "
+                    "objects of these classes, or remove them from the label map.",
                     repr(name),
                 )
 
@@ -51,9 +52,9 @@ def check_crowds(summary: Summary, findings: Findings) -> None:
     crowds = summary.num_crowds
     if crowds:
         findings.warn(
-            f"Training boxes that are marked is_crowd ({crowds:,} found) are each learnt as one "
-            "object, as in the TensorFlow Object Detection API. To ignore them, give them an "
-            "image/object/weight of 0."
+            f"Some training boxes are marked is_crowd ({crowds:,} found). As in the TensorFlow "
+            "Object Detection API, each is trained on as a single object. To ignore these boxes, "
+            "give them an image/object/weight of 0."
         )
 
 
@@ -104,15 +105,15 @@ def check_detection_limits(
         if limit < num_objects:
             exceeded[name] = limit
     if exceeded:
+        smaller_tiles = f"a {flag('tile')} size that puts fewer objects in each tile"
         view = "A tile" if config.eval_config.tile_size else "An image"
         settings = " and ".join(f"{name} is {limit:,}" for name, limit in exceeded.items())
-        advice = "Raise the limit in the config, or prepare the data with"
+        advice = f"Raise the limit in the config. Or prepare the data with {smaller_tiles}."
         if exceeded.keys() & family.fixed_limits:
-            advice = "Prepare the data with"
+            advice = f"Prepare the data with {smaller_tiles}."
         findings.warn(
             f"{view} of the {title} has {summary.most_in_view:,} objects, but the model cannot "
-            f"detect that many: {settings}. {advice} a {flag('tile')} size that puts fewer "
-            "objects in each tile."
+            f"detect that many: {settings}. {advice}"
         )
     uses_coco = {COCO, COCO_MASKS} & set(config.eval_config.metrics_set or [COCO])
     if (
@@ -160,13 +161,13 @@ def check_masks(
         return
     if scores_masks:
         problem = (
-            f"{COCO_MASKS} needs a Mask R-CNN or a model with a mask_head. This model predicts no "
-            "masks, so remove the metric."
+            f"the metric {COCO_MASKS} needs a Mask R-CNN or a model with a mask_head. This model "
+            "predicts no masks, so remove the metric."
         )
         findings.error(pipeline.describe("eval_config.metrics_set", problem))
     if reader.load_instance_masks:
         problem = (
-            "this has no effect, because the model predicts no masks. For masks, set "
-            "number_of_stages: 3 in faster_rcnn, or add a mask_head to anchor_free."
+            "this setting has no effect, because the model predicts no masks. To predict masks, "
+            "set number_of_stages: 3 in faster_rcnn, or add a mask_head to anchor_free."
         )
         findings.warn(pipeline.describe(field, problem))

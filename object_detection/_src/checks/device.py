@@ -54,7 +54,7 @@ def check_device(findings: Findings) -> Device:
                 f"{_INSTALL_CUDA}\n{_ON_CPU}"
             )
     elif cards and os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
-        findings.note(f"{cards[0].name} is not used, because CUDA_VISIBLE_DEVICES hides it")
+        findings.note(f"The GPU {cards[0].name} is not used, because CUDA_VISIBLE_DEVICES hides it")
     elif cards:
         advice = f"TensorFlow needs the CUDA libraries and a recent driver. {_INSTALL_CUDA}"
         if sys.platform == "win32":
@@ -62,8 +62,8 @@ def check_device(findings: Findings) -> Device:
         elif not tf.test.is_built_with_cuda():
             advice = f"This TensorFlow build has no CUDA support, so uninstall it. {_INSTALL_CUDA}"
         findings.warn(
-            f"{cards[0].name} is installed, but TensorFlow cannot use it. "
-            f"{_versions(cards)} {advice}"
+            f"The GPU {cards[0].name} is installed, but TensorFlow cannot use it, so the CPU is "
+            f"used. {_versions(cards)} {advice}"
         )
     findings.note(
         f"Device: {device.name}, {size(device.memory_bytes)}, TensorFlow {tf.__version__}"

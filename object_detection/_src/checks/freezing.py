@@ -29,22 +29,25 @@ def check_freezing(layout: Layout, pipeline: Pipeline, findings: Findings) -> No
                 count = len(selection.matching(layout, [pattern]))
             except re.error as error:
                 problem = (
-                    f"{pattern!r} is not a regular expression: {error}. Use .* to match any text."
+                    f"the pattern {pattern!r} is not a regular expression: {error}. Use .* to "
+                    "match any text."
                 )
                 raise UserError(pipeline.describe(field, problem)) from None
             if count:
-                findings.note(f"{name} {pattern!r} matches {count} of {len(trainable)} variables")
+                findings.note(
+                    f"The {name} pattern {pattern!r} matches {count} of {len(trainable)} variables"
+                )
             else:
                 example = layout[0].tf1_key(next(iter(layout[0].variables)))
                 problem = (
-                    f"{pattern!r} matches no variable. A pattern must match from the start of a "
-                    f"variable's name, such as {example}."
+                    f"the pattern {pattern!r} matches no variable, so it has no effect. A pattern "
+                    f"must match from the start of a variable's name, such as {example}."
                 )
                 findings.warn(pipeline.describe(field, problem))
     if not selection.to_train(layout, config.update_trainable_variables, config.freeze_variables):
         problem = (
-            "together with update_trainable_variables, this leaves nothing to train. Change the "
-            "patterns."
+            "these patterns and those in update_trainable_variables leave nothing to train. Change "
+            "the patterns, so that some variable stays trainable."
         )
         raise UserError(pipeline.describe("train_config.freeze_variables", problem))
 
@@ -59,22 +62,26 @@ def check_partial_training(model: Model, pipeline: Pipeline, findings: Findings)
     detector = model.detector
     has_class_rate = config.optimizer.class_rate_factor != 1
     if has_class_rate and all(part.first_class is None for part in model.layout):
-        problem = "this has no effect: it applies only to DETR, OWL-ViT, D-FINE and anchor_free."
+        problem = (
+            "this setting has no effect: it applies only to DETR, OWL-ViT, D-FINE and anchor_free."
+        )
         findings.warn(pipeline.describe("train_config.optimizer.class_rate_factor", problem))
     if not config.stored_views:
         return
     if not (isinstance(detector, SplitNetwork) and detector.has_frozen_stages):
         problem = (
-            "storing features needs a DETR or an OWL-ViT with frozen_stages. Set stored_views to 0."
+            "this setting caches the output of frozen layers, so it needs a DETR or an OWL-ViT "
+            "with frozen_stages. Set stored_views to 0."
         )
     elif model.resizer.output_size is None:
         problem = (
-            "storing features needs a fixed input size. Use fixed_shape_resizer, or set "
-            "stored_views to 0."
+            "this setting caches the output of frozen layers, which needs a fixed input size. Use "
+            "fixed_shape_resizer, or set stored_views to 0."
         )
     else:
         findings.note(
-            f"Frozen features are stored for {counted(config.stored_views, 'view')} of each image"
+            "The output of the frozen layers is cached for "
+            f"{counted(config.stored_views, 'augmented view')} of each image"
         )
         return
     findings.error(pipeline.describe("train_config.stored_views", problem))

@@ -18,6 +18,7 @@ def check_installation(findings: Findings) -> None:
     if others:
         names = sorted(others)
         findings.error(
-            f"The {_PACKAGE} folder mixes this package's files with those of {', '.join(names)}. "
-            f"Run `pip uninstall {' '.join(names)} {_PACKAGE}`, then install this package again."
+            "This installation is mixed up with another package that also installs files into the "
+            f"{_PACKAGE} folder: {', '.join(names)}. Run `pip uninstall {' '.join(names)} "
+            f"{_PACKAGE}`, then install this package again."
         )

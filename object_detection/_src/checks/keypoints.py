@@ -35,8 +35,8 @@ def check_keypoints(
         if name in FLIPS and not getattr(option, name).keypoint_flip_permutation:
             problem = (
                 "without a keypoint_flip_permutation, flipping does not swap left and right "
-                "keypoints. If the keypoints have sides, set keypoint_flip_permutation, or remove "
-                "the flip."
+                "keypoints. If the model has such keypoints, set keypoint_flip_permutation, or "
+                "remove the flip."
             )
             findings.warn(pipeline.describe(name, problem))
     return faulty
@@ -48,7 +48,10 @@ def _mistakes(config: TrainEvalPipelineConfig, num_keypoints: int) -> Iterator[S
     is_scored = COCO_KEYPOINTS in evaluation.metrics_set
     if not num_keypoints:
         if is_scored:
-            problem = f"{COCO_KEYPOINTS} needs a model with keypoints. Remove the metric."
+            problem = (
+                f"the metric {COCO_KEYPOINTS} needs a model with keypoints, and this model has "
+                "none. Remove the metric."
+            )
             yield SettingError("eval_config.metrics_set", problem)
         return
     num_sigmas = len(evaluation.keypoint_sigmas)

@@ -40,8 +40,8 @@ def check_same_classes(first: LabelMap, second: LabelMap, findings: Findings) ->
     for text, id_ in second.ids_by_text().items():
         if ids.get(text, id_) != id_:
             findings.error(
-                f"{first.path} and {second.path} give the same classes different ids. Use one "
-                "label map.",
+                f"The label maps {first.path} and {second.path} give the same classes different "
+                "ids. Use one label map for all input readers.",
                 f"{text!r} is {ids[text]} in the first and {id_} in the second",
             )
 

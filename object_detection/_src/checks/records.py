@@ -24,9 +24,9 @@ _WRONG_SIZE = (
     "records again with the real sizes."
 )
 _ROTATED = (
-    "Images have an EXIF rotation, which training does not apply. If the images were labelled as "
-    "displayed, their boxes are misplaced. Apply the rotation to the pixels, and write the "
-    "records again."
+    "Some images in the records have an EXIF rotation, which training does not apply. If the "
+    "images were labelled as displayed, their boxes are misplaced. Apply the rotation to the "
+    "pixels, and write the records again."
 )
 
 
@@ -78,10 +78,16 @@ def check_records(source: RecordSource, title: str, findings: Findings, tile: in
     for case in bad_images:
         if too_many_bad(len(bad_images), len(numbers)):
             findings.error(
-                f"Too many images of the {title} cannot be decoded. Replace or remove them.", case
+                f"Too many images of the {title} cannot be decoded. Replace or remove the "
+                "images listed below.",
+                case,
             )
         else:
-            findings.warn("Images cannot be decoded, and are skipped.", case)
+            findings.warn(
+                "Some images cannot be decoded, so they are skipped. To use them, replace the "
+                "files.",
+                case,
+            )
     kept = summary.boxes_by_class.total()
     path = source.index.paths[0]
     if dropped > kept:
@@ -119,8 +125,11 @@ def _image_warnings(example: Example, image: ImageInfo) -> list[tuple[str, str]]
         assert example.declared_size is not None
         height, width = example.declared_size
         warnings.append(
-            (_WRONG_SIZE, f"declared {width}x{height}, stored {image.width}x{image.height}")
+            (
+                _WRONG_SIZE,
+                f"the record says {width}x{height}, but the image is {image.width}x{image.height}",
+            )
         )
     if image.exif_orientation in range(2, 9) and len(example.instances):
-        warnings.append((_ROTATED, f"orientation {image.exif_orientation}"))
+        warnings.append((_ROTATED, f"EXIF orientation {image.exif_orientation}"))
     return warnings

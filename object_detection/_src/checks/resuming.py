@@ -21,9 +21,9 @@ def check_same_masks(
     before = "without" if has_masks else "with"
     now = "with" if has_masks else "without"
     raise UserError(
-        f"{checkpoint.prefix} was trained {before} masks (see {run.config}), but {pipeline.path} "
-        f"describes a model {now} masks. To resume, undo the change. Or use a new model_dir, and "
-        "set this checkpoint as fine_tune_checkpoint."
+        f"The checkpoint {checkpoint.prefix} was trained {before} masks (see {run.config}), but "
+        f"{pipeline.path} describes a model {now} masks. To resume, undo the change. Or use a new "
+        "model_dir, and set this checkpoint as fine_tune_checkpoint."
     )
 
 
@@ -38,20 +38,23 @@ def check_same_label_map(
     recorded = run.recorded_label_map()
     if recorded is None:
         return
-    subject = f"The label map {label_map.path}"
-    origin = f"{recorded.path}, which this run was trained with"
     moves = list(_renumbered_classes(recorded, now=label_map))
     if moves:
         advice = "Give the classes their earlier ids."
         if trains:
             advice += " Or use a new model_dir, and set this run as fine_tune_checkpoint."
         for move in moves:
-            findings.error(f"{subject} has different class ids from {origin}. {advice}", move)
+            findings.error(
+                f"The label map {label_map.path} has different class ids from {recorded.path}, "
+                f"which this run was trained with. {advice}",
+                move,
+            )
         return
     for change in _changed_ids(recorded, now=label_map):
         findings.warn(
-            f"{subject} differs from {origin}. Each id keeps its trained weights, which is "
-            "correct if a class was only renamed. To train different classes, use a new model_dir.",
+            f"The label map {label_map.path} differs from {recorded.path}, which this run was "
+            "trained with. Each id keeps its trained weights, which is correct if a class was "
+            "only renamed. To train different classes, use a new model_dir.",
             change,
         )
 

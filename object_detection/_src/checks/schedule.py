@@ -51,7 +51,7 @@ def check_length(
         findings.warn(pipeline.describe("train_config.batch_size", problem))
     if last_step is not None and last_step < steps:
         problem = (
-            f"{config.train_input_reader.num_epochs:,} ends training after "
+            f"the value {config.train_input_reader.num_epochs:,} ends training after "
             f"{counted(last_step, 'step')}, although num_steps is {steps:,}. Remove num_epochs to "
             "train for all steps."
         )
@@ -87,7 +87,7 @@ def check_quantization_delay(
     elif last_step is not None and delay >= last_step:
         problem = (
             f"the delay is {delay:,} steps, but the run ends at step {last_step:,}, so "
-            f"quantization-aware training never starts. Set it to about {last_step // 2:,}."
+            f"quantization-aware training never starts. Set delay to about {last_step // 2:,}."
         )
     else:
         return
@@ -112,19 +112,22 @@ def check_batch(
     counts = {"replicas": replicas, "gradient accumulation steps": accumulation_steps}
     parts = math.prod(counts.values())
     if replicas > 1:
-        findings.note(f"Replicas: {replicas}, which share each batch of {batch:,}")
+        findings.note(f"Replicas: {replicas}. Each batch of {batch:,} images is divided among them")
     images_at_once = batch // parts
     needed = images_at_once * bytes_per_image
     if batch % parts:
         nearest = " or ".join(str(n * parts) for n in (images_at_once, images_at_once + 1) if n)
         among = " times ".join(f"{count} {name}" for name, count in counts.items() if count > 1)
-        problem = f"the batch size {batch} does not divide into {among}. Use {nearest}."
+        problem = (
+            f"the batch size {batch} cannot be divided evenly among {among}. Set batch_size to "
+            f"{nearest}."
+        )
         findings.error(pipeline.describe("train_config.batch_size", problem))
     elif needed > device.memory_bytes:
         fitting = device.memory_bytes // (2 * bytes_per_image)  # The estimate is a lower bound.
         problem = (
-            f"{images_at_once:,} images at once need at least {size(needed)} of memory, but "
-            f"{device.name} has {size(device.memory_bytes)}. "
+            f"training on {images_at_once:,} images at once needs at least {size(needed)} of "
+            f"memory, but {device.name} has {size(device.memory_bytes)}. "
             f"{smaller_batch_advice(batch, fitting=fitting)}"
         )
         findings.error(pipeline.describe("train_config.batch_size", problem))
@@ -177,18 +180,23 @@ def check_learning_rate(pipeline: Pipeline, last_step: int | None, findings: Fin
     if peak == 0:
         warn(
             "learning_rate",
-            "the learning rate is 0 throughout, so the model will not learn. Set a rate above 0.",
+            "the learning rate is 0 at every step, so the model will not learn. Set a rate above "
+            "0.",
         )
     elif isinstance(update_rule, Adam):
         if peak > _RISKY_ADAM_RATE:
-            warn("learning_rate", f"{peak:g} is very high for Adam. Try 0.001.")
+            warn(
+                "learning_rate",
+                f"the learning rate {peak:g} is very high for Adam, so training may diverge. Try "
+                "0.001.",
+            )
     elif peak / config.batch_size > _RISKY_RATE_PER_IMAGE:
         warn(
             "learning_rate",
-            f"{peak:g} suits a batch size of about {peak / _USUAL_RATE_PER_IMAGE:.0f}. At batch "
-            f"size {config.batch_size}, training may diverge. Try "
-            f"{config.batch_size * _USUAL_RATE_PER_IMAGE:.2g}, and scale any warm-up learning "
-            "rate by the same factor.",
+            f"the learning rate {peak:g} suits a batch size of about "
+            f"{peak / _USUAL_RATE_PER_IMAGE:.0f}. At batch size {config.batch_size}, training may "
+            f"diverge. Try a learning rate of {config.batch_size * _USUAL_RATE_PER_IMAGE:.2g}, "
+            "and scale any warm-up learning rate by the same factor.",
         )
 
 
@@ -199,7 +207,11 @@ def _check_cosine(
     total = schedule.total_steps
     field = "cosine_decay_learning_rate.total_steps"
     if last_step is None:
-        warn(field, f"the learning rate is 0 from step {total:,} on. Set num_steps to {total}.")
+        warn(
+            field,
+            f"the learning rate is 0 from step {total:,} on, but training has no last step. Set "
+            f"num_steps to {total}.",
+        )
         return
     warmup = schedule.warmup_steps
     fix = f"Set total_steps to {last_step} and warmup_steps to {min(warmup, last_step // 20)}."

@@ -106,7 +106,7 @@ def _report_ignored_settings(
         if setting.path.startswith(unused) or (reason == support.NO_KEYPOINTS and has_keypoints):
             continue
         if reason in field_support().changes_results:
-            findings.warn(pipeline.describe(setting.path, f"this has no effect: {reason}."))
+            findings.warn(pipeline.describe(setting.path, f"this setting has no effect: {reason}."))
         else:
             harmless[setting.descriptor.name] = None
     if harmless:
@@ -114,5 +114,8 @@ def _report_ignored_settings(
     evaluation = pipeline.config.eval_config
     averaged = pipeline.config.train_config.optimizer.use_moving_average
     if not unused and evaluation.use_moving_averages and not averaged:
-        problem = "this has no effect, because the optimizer's use_moving_average is false."
+        problem = (
+            "this setting has no effect, because the optimizer's use_moving_average is false. Set "
+            "both to true, or remove this one."
+        )
         findings.warn(pipeline.describe("eval_config.use_moving_averages", problem))

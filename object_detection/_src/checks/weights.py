@@ -18,7 +18,10 @@ def check_random_start(model: Model | None, run: RunFolder | None, findings: Fin
     `model` is None if it could not be built, and `run` is None if the config is only checked.
     """
     if model and isinstance(model.detector.backbone, RegisteredBackbone):
-        findings.note(f"Weights: those that {model.name} was built with, and random for the rest")
+        findings.note(
+            f"Weights: the backbone of {model.name} keeps its own, and the other layers start from "
+            "random weights"
+        )
     else:
         findings.note("Weights: random, because fine_tune_checkpoint is not set")
     if model and any(norm.style.frozen for norm in layers_of(model.detector.backbone, BatchNorm)):

@@ -80,4 +80,7 @@ def check_angles(*, rotation_degrees: float | None, shear_degrees: float | None)
             continue
         is_number = isinstance(angle, numbers.Real) and not isinstance(angle, bool)
         if not (is_number and 0 <= angle <= limit):
-            raise UserError(f"{flag(name)} is {angle!r}. It must be an angle from 0 to {limit}.")
+            raise UserError(
+                f"The option {flag(name)} is {angle!r}. It must be an angle from 0 to {limit} "
+                "degrees."
+            )

@@ -95,7 +95,7 @@ def _range_problem(setting: Setting, value: float) -> str | None:
                 wanted = "above 0"
             if high < math.inf:
                 wanted += f" and at most {high:,}"
-            return f"{value:g} is out of range. It must be {wanted}."
+            return f"the value {value:g} is out of range. It must be {wanted}."
     return None
 
 

@@ -90,8 +90,9 @@ def copy_label_map(block: Any) -> bool:
         if name not in items or not items[name].keypoints:
             raise SettingError(
                 "keypoint_estimation_task.keypoint_class_name",
-                f"{path} has no class {name!r} with keypoints.{did_you_mean(name, items)} The "
-                f"class's item needs a line such as: keypoints {{ id: 0 label: 'nose' }}",
+                f"the label map {path} has no class {name!r} with "
+                f"keypoints.{did_you_mean(name, items)} The class's item needs a line such as: "
+                f"keypoints {{ id: 0 label: 'nose' }}",
             )
     ids = sorted(keypoint.id for name in names for keypoint in items[name].keypoints)
     labels = {(name, keypoint.label) for name in names for keypoint in items[name].keypoints}

@@ -33,10 +33,9 @@ class LabelMap:
         names: dict[int, str] = {}
         for item in self.message.item:
             preferred = item.display_name if display else item.name
+            name = preferred or item.name or item.display_name or str(item.id)
             if item.id > 0:
-                names.setdefault(
-                    item.id, preferred or item.name or item.display_name or str(item.id)
-                )
+                names.setdefault(item.id, name)
         return names
 
     def ids_by_text(self) -> dict[str, int]:

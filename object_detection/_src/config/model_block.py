@@ -18,7 +18,8 @@ def block_of(config: TrainEvalPipelineConfig) -> Any:
 def is_upstream_family(config: TrainEvalPipelineConfig) -> bool:
     """Returns whether the model's family comes from the original TensorFlow Object Detection API.
 
-    Such a family, as SSD is, must keep that API's settings and numerical results.
+    These families, such as SSD and Faster R-CNN, must keep that API's settings and numerical
+    results.
     """
     return any(field.number < _FIRST_OWN_FIELD for field, _ in config.model.ListFields())
 

@@ -67,7 +67,9 @@ def _tokens(text: str) -> Iterator[Token]:
     last_token_line = 1
     for match in _TOKEN.finditer(text):
         if match.lastgroup == "unclosed":
-            raise MalformedTextError(line, "a quote is opened and not closed on this line.")
+            raise MalformedTextError(
+                line, "a quote is opened and not closed on this line. Add the closing quote."
+            )
         if match.lastgroup == "skip":
             line += match[0].count("\n")
         else:
@@ -126,8 +128,8 @@ class _Reader:
             raise MalformedTextError(entry.name.line, problem)
         if not self._accept(":") and self._next.text not in ("{", "<", "["):
             problem = (
-                f"{entry.name.text[:40]!r} needs a ':' or a '{{' after it. "
-                "If it is part of a value, put the value in quotes."
+                f"the field {entry.name.text[:40]!r} needs a ':' or a "
+                f"'{{' after it. If this word is part of a value, put the value in quotes."
             )
             raise MalformedTextError(entry.name.line, problem)
         if self._accept("["):
@@ -151,4 +153,6 @@ class _Reader:
             while token.kind == "string" and self._next.kind == "string":
                 entry.values.append(self._take())
         else:
-            raise MalformedTextError(entry.name.line, f"{entry.name.text[:40]!r} has no value.")
+            raise MalformedTextError(
+                entry.name.line, f"the field {entry.name.text[:40]!r} has no value. Add one."
+            )

@@ -67,7 +67,7 @@ def parse_pipeline_file(path: str, findings: Findings) -> Pipeline:
     """
     text = read_text(path, "pipeline config")
     if not text.strip():
-        raise UserError(f"{path} is empty. Write or copy the pipeline config again.")
+        raise UserError(f"The pipeline config {path} is empty. Write or copy the file again.")
     if is_label_map(text):
         raise UserError(
             f"{path} is a label map, not a pipeline config. Pass the .config file instead."

@@ -42,8 +42,8 @@ def set_peak_rate(config: TrainConfig, rate: float) -> None:
     peak = peak_rate(config)
     if not peak:
         raise UserError(
-            "The config's learning rate is 0 throughout. Set a rate above 0 in "
-            "train_config.optimizer."
+            "The config's learning rate is 0 at every step, so it cannot be scaled. Set a rate "
+            "above 0 in train_config.optimizer."
         )
     if not math.isclose(rate, peak, rel_tol=1e-5):
         _scale_rates(config, rate / peak, digits=6)

@@ -1,4 +1,4 @@
-"""Helpers for reading config messages."""
+"""Lists the fields that are set in a config message, and reads its `oneof` and enum fields."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple

@@ -10,12 +10,12 @@ from typing import Any
 
 from object_detection._src.config.settings import Setting, settings_in
 
-KEYPOINTS = "keypoints are not supported in this form"
+KEYPOINTS = "this keypoint option is not supported"
 NO_KEYPOINTS = (
     "the model has no keypoints (only CenterNet and the anchor-free detector support them)"
 )
-SAME_RESULT = "it only selects between implementations that give the same result"
-UNREAD = "no supported model or metric reads it"
+SAME_RESULT = "the setting only selects between implementations that give the same result"
+UNREAD = "no supported model or metric reads the setting"
 _EIGHT_BITS = "quantization is always 8-bit and asymmetric, as in TFLite's uint8 models"
 
 # Fields that are errors, because ignoring them would give a different model. Keyed by the advice.
@@ -34,7 +34,7 @@ _REFUSED = {
     "Use tf_record_input_reader, with tf.train.Example records.": "InputReader.input_type "
     "InputReader.external_input_reader",
     "Use the resizer's convert_to_grayscale.": "PreprocessingStep.rgb_to_gray",
-    "Remove it.": """
+    "Remove the setting.": """
         ConvolutionalBoxPredictor.box_code_size WeightSharedConvolutionalBoxPredictor.box_code_size
         PostProcessing.calibration_config MaskRCNNBoxPredictor.box_code_size
         RfcnBoxPredictor.box_code_size

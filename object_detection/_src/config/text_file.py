@@ -1,4 +1,4 @@
-"""Reads a file that the user wrote, within a limit on its size."""
+"""Reads a user's text file, such as a config, and refuses a file that is too large."""
 
 import io
 import json
@@ -36,9 +36,12 @@ def read_bytes(path: str, what: str, limit: int) -> bytes:
         if size <= limit:
             content = files.read(path, (size or limit) + 1)
     except OSError as error:
-        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+        raise UserError(f"The {what} {path} cannot be read: {error.strerror}.") from None
     if max(size, len(content)) > limit:
-        raise UserError(f"{path} is larger than {limit // 2**20} MiB, so it cannot be a {what}.")
+        raise UserError(
+            f"The file {path} is larger than {limit // 2**20} MiB, so it cannot be a {what}. Check "
+            "the path."
+        )
     return content
 
 
@@ -48,6 +51,6 @@ def decode(content: bytes, path: str) -> str:
         return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
     except UnicodeError as error:
         raise UserError(
-            f"{path} is not UTF-8 text ({error}). Save the file with the UTF-8 encoding "
+            f"The file {path} is not UTF-8 text ({error}). Save the file with the UTF-8 encoding "
             '(in Excel, as "CSV UTF-8").'
         ) from None

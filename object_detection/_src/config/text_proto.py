@@ -124,9 +124,13 @@ class _Parser:
             if field_info is None:
                 self._check_unknown(entry, descriptor, prefix)
             elif field_info.message_type and entry.values and not entry.blocks:
-                self._reject(entry, f"write this as {field_info.name} {{ ... }}")
+                self._reject(
+                    entry, f"this field is a block. Write it as {field_info.name} {{ ... }}"
+                )
             elif entry.blocks and not field_info.message_type:
-                self._reject(entry, f"write this as {field_info.name}: VALUE")
+                self._reject(
+                    entry, f"this field is not a block. Write it as {field_info.name}: VALUE"
+                )
             else:
                 self._check_repeat(entry, field_info, chosen)
                 self._check_known(entry, field_info, prefix + field_info.name)
@@ -160,8 +164,8 @@ class _Parser:
         successor = _REMOVED.get((descriptor.name, name))
         if successor:
             self.findings.warn(
-                f"{self.source}:{entry.name.line}: {name} is ignored, because the TensorFlow "
-                f"Object Detection API removed this field. Use {successor} instead."
+                f"{self.source}:{entry.name.line}: the field {name} is ignored, because the "
+                f"TensorFlow Object Detection API removed it. Use {successor} instead."
             )
             self._erase(entry)
             return
@@ -186,9 +190,9 @@ class _Parser:
         chosen[group] = entry
         if earlier and _name_and_values(earlier) != _name_and_values(entry):
             self.findings.warn(
-                f"{self.source}:{entry.name.line}: {field_info.name} replaces the "
-                f"{earlier.name.text} of line {earlier.name.line}, which has no effect. The block "
-                "can hold only one of the two, so remove one."
+                f"{self.source}:{entry.name.line}: the field {field_info.name} replaces the field "
+                f"{earlier.name.text} on line {earlier.name.line}, because the block can hold only "
+                "one of the two. Remove one of them."
             )
 
     def _repair_string(self, token: Token, *, is_path: bool) -> None:
@@ -198,9 +202,14 @@ class _Parser:
         literal = is_path and not _ESCAPED_PATH.fullmatch(content)
         place = f"{self.source}:{token.line}"
         if curly:
-            self.findings.warn("Curly quotes were read as straight quotes.", place)
+            self.findings.warn(
+                "The file has curly quotes, which were read as straight quotes.", place
+            )
         if literal:
-            self.findings.warn("Backslashes in a path were read literally, not as escapes.", place)
+            self.findings.warn(
+                "A path has single backslashes, which were read literally and not as escapes.",
+                place,
+            )
             content = content.replace("\\", "\\\\")
         if curly or literal:
             self.edits[token.start] = (token.end, '"' + content.replace('"', '\\"') + '"')

@@ -20,7 +20,7 @@ from object_detection._src.structures.instances import Instances
 # Returns the objects' bounds [N, 4], as ymin, xmin, ymax, xmax, and their areas [N], in pixels.
 Extents = Callable[[Instances], tuple[NDArray[Any], NDArray[Any]]]
 
-_PART_SIZE = 200  # Objects and detections. A part is closed once it has this many.
+_PART_SIZE = 200  # Objects and detections. A group is full once it has this many.
 _MIN_OVERLAP = 0.49  # COCO's lowest IoU threshold, less a margin for rounding.
 
 

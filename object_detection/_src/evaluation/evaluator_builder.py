@@ -73,7 +73,7 @@ def build_evaluators(
         if metric not in _MAIN_METRICS:
             raise SettingError(
                 "eval_config.metrics_set",
-                f"{metric!r} is not supported.{did_you_mean(metric, _MAIN_METRICS)} "
+                f"the metric {metric!r} is not supported.{did_you_mean(metric, _MAIN_METRICS)} "
                 f"Use one of: {', '.join(_MAIN_METRICS)}.",
             )
         if metric in (PASCAL, _WEIGHTED_PASCAL):
@@ -111,13 +111,19 @@ def _class_keypoint_evaluator(
     field = "parameterized_metric.coco_keypoint_metrics"
     label = config.class_label
     by_name = {name: each for each in classes for name in each.names}
-    problem = f"{label!r} has no keypoints. The classes with keypoints are {', '.join(by_name)}."
+    problem = (
+        f"the class {label!r} has no keypoints. The classes with keypoints are "
+        f"{', '.join(by_name)}."
+    )
     require(label in by_name, f"{field}.class_label", problem)
     ids = by_name[label].keypoint_ids
     sigmas = dict(config.keypoint_label_to_sigmas)
     if not sigmas and set(ids) == set(COCO_SIGMAS):
         sigmas = COCO_SIGMAS
-    problem = f"give a sigma above 0 for each of {', '.join(ids)}, and for no other keypoint."
+    problem = (
+        "the sigmas do not fit the class's keypoints. Give a sigma above 0 for each of "
+        f"{', '.join(ids)}, and for no other keypoint."
+    )
     are_sigmas_valid = set(sigmas) == set(ids) and min(sigmas.values()) > 0
     require(are_sigmas_valid, f"{field}.keypoint_label_to_sigmas", problem)
     category = {"id": by_name[label].id, "name": label}

@@ -158,7 +158,10 @@ class ImageDict:
         Raises `UserError` if the field is missing or its shape does not match `shape`.
         """
         if self.values.get(key) is None:
-            raise UserError(f"Image {self.image_id!r}: the evaluator needs {key}. Add that field.")
+            raise UserError(
+                f"Image {self.image_id!r}: the dict has no {key}, which the evaluator needs. Add "
+                "that field."
+            )
         array = np.asarray(self.values[key])
         may_be_empty = shape[0] == 0 or isinstance(shape[0], str)
         if may_be_empty and array.shape[:1] == (0,):  # An empty list has no further dimensions.

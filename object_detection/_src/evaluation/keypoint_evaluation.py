@@ -78,7 +78,7 @@ class ClassKeypointEvaluator(CocoKeypointEvaluator):
 
     Args:
         category: The class's `id` and `name`.
-        keypoint_ids: Each of the class's keypoints' index in the keypoint arrays, by its name.
+        keypoint_ids: Maps each keypoint's name to its index in the keypoint arrays.
         sigmas: Each keypoint's OKS sigma, by its name.
     """
 

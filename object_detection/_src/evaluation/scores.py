@@ -1,4 +1,4 @@
-"""Scores a stream of predictions: the evaluation loop of training and of stored models."""
+"""Scores a stream of predictions. Both training and `evaluate` use this loop."""
 
 import collections
 import functools
@@ -25,14 +25,14 @@ from object_detection._src.structures.masks import CroppedMasks
 
 @dataclass(frozen=True, kw_only=True)
 class Scoring:
-    """How the predictions on one data set are scored, and which files that writes.
+    """The settings for evaluating on one data set: classes, evaluators and output files.
 
     Attributes:
         names: The class names by id.
         new_evaluators: Returns empty evaluators, one for each set of metrics.
         visualization: Which images are drawn.
         export_path: The file for the detections in COCO's results format, or "" for none.
-        file_suffix: Is added to the names of written files, to tell evaluation sets apart.
+        file_suffix: A suffix for the output files' names, to tell evaluation sets apart.
     """
 
     names: Mapping[int, str]
@@ -119,7 +119,7 @@ class Scores:
         return {name: self._boxes_by_class[id_] for id_, name in self.names.items()}
 
     def export(self) -> None:
-        """Writes the pictures and each COCO evaluator's detections, where the config asks."""
+        """Writes the pictures and the COCO-format detections, if the config has their paths."""
         if self._picture_files:
             write_outputs(self._scoring.visualization.folder, self._picture_files)
         stem, extension = os.path.splitext(self._scoring.export_path)
@@ -150,7 +150,7 @@ class Scores:
         return image_id
 
     def _add_picture(self, record: DecodedRecord, detections: Instances) -> None:
-        """Draws an image's results, and names the picture's file if there is a folder for it."""
+        """Draws an image's results for TensorBoard, and for `export` if a folder is configured."""
         visualization = self._scoring.visualization
         png = visualization.draw(record, detections, self.names)
         self.pictures[f"eval_side_by_side_{len(self)}_0"] = png

@@ -152,7 +152,9 @@ def read_metadata(content: bytes, path: str) -> Metadata:
     except UserError:
         raise
     except (struct.error, zipfile.BadZipFile, LookupError, TypeError, ValueError) as error:
-        raise UserError(f"{path} has damaged metadata ({error}). Export it again.") from None
+        raise UserError(
+            f"The TFLite file {path} has damaged metadata ({error}). Export the model again."
+        ) from None
 
 
 def _described_subgraphs(content: bytes) -> list[_Table]:

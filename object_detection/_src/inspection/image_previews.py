@@ -82,7 +82,7 @@ def make_previews(
         )
     except BadImageError as error:
         blank = Picture(src="", width=1, height=1, marks=[])
-        problem = ("Images cannot be decoded.", f"{image.path}: {error.detail}")
+        problem = ("Some images cannot be decoded.", f"{image.path}: {error.detail}")
         return ImagePreviews(blank, close_ups=[blank] * len(regions), problem=problem)
 
     src = jpeg_url(preview(pixels, _PREVIEW_SIDE))

@@ -9,10 +9,10 @@ from typing import Any
 
 
 def ids_of_columns(columns: Any) -> Any:
-    """Returns the class ids for a network's class columns: a number, an array or a tensor."""
+    """Converts 0-based logit columns to 1-based class ids. Takes a number, array or tensor."""
     return columns + 1
 
 
 def columns_of_ids(ids: Any) -> Any:
-    """Returns a network's class columns for class ids: a number, an array or a tensor."""
+    """Converts 1-based class ids to 0-based logit columns. Takes a number, array or tensor."""
     return ids - 1

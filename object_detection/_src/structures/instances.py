@@ -51,7 +51,10 @@ class Instances:
             if values is None and name in _DEFAULTS:
                 object.__setattr__(self, name, np.full(len(self), _DEFAULTS[name]))
             elif values is not None and len(values) != len(self):
-                raise ValueError(f"{name} has {len(values)} rows, for {len(self)} boxes.")
+                raise ValueError(
+                    f"The field {name!r} has {len(values)} rows, but there are {len(self)} boxes. "
+                    "Each field needs one row per box."
+                )
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -99,7 +102,7 @@ class Instances:
         return Instances(**joined)
 
     def rescaled(self, scale: NDArray[Any], shift: NDArray[Any] | float = 0.0) -> "Instances":
-        """Returns the objects with their boxes and keypoints in other coordinates, as float32.
+        """Returns a copy whose boxes and keypoints are scaled and shifted, as float32.
 
         Each (y, x) is multiplied by `scale` [2], and `shift` [2] is added. Masks stay as they are.
         """

@@ -121,10 +121,8 @@ class CroppedMask:
         """Resizes the mask to a new image size, by nearest-neighbour sampling at pixel centres."""
         if image_size == self.image_size:
             return self
-        rows, columns = (
-            (2 * np.arange(new) + 1) * old // (2 * new)
-            for old, new in zip(self.image_size, image_size, strict=True)
-        )
+        rows = _nearest_indices(self.image_size[0], image_size[0])
+        columns = _nearest_indices(self.image_size[1], image_size[1])
         return self.sampled(rows, columns)
 
     def apply_orientation(self, orientation: int) -> "CroppedMask":
@@ -141,6 +139,11 @@ class CroppedMask:
             left = width - right
         pixels = apply_orientation(self.pixels.view(np.uint8), orientation).view(bool)
         return CroppedMask(pixels, top, left, (height, width))
+
+
+def _nearest_indices(old_length: int, new_length: int) -> NDArray[Any]:
+    """Returns, for each pixel of a resized axis, the index of the old pixel under its centre."""
+    return (2 * np.arange(new_length) + 1) * old_length // (2 * new_length)
 
 
 class CroppedMasks:

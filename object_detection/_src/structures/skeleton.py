@@ -37,9 +37,8 @@ class Skeleton:
 
     names: tuple[str, ...]
     edges: tuple[Pair, ...] = ()
-    mirrors: tuple[
-        Pair, ...
-    ] = ()  # Names before and after a horizontal flip, if a file gives them.
+    # Each keypoint's name before and after a horizontal flip, if an annotation file gives them.
+    mirrors: tuple[Pair, ...] = ()
 
     @staticmethod
     def joined(parts: Sequence["Skeleton"], used: Iterable[str]) -> "Skeleton":

@@ -26,8 +26,8 @@ def checked_tile(tile: int) -> int:
     """
     if not isinstance(tile, int | np.integer) or (tile and not _MIN_TILE <= tile <= _MAX_TILE):
         raise UserError(
-            f"tile is {tile!r}. It must be a side of {_MIN_TILE} to {_MAX_TILE:,} pixels, "
-            "such as 320, or 0 for whole images."
+            f"The tile size {tile!r} is not valid. It must be a whole number from {_MIN_TILE} to "
+            f"{_MAX_TILE:,} pixels, such as 320, or 0 for whole images."
         )
     return int(tile)
 

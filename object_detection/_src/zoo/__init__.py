@@ -1,1 +1,1 @@
-"""The pretrained models that can be asked for by name."""
+"""Lists the presets and pretrained detectors that users can select by name."""

@@ -66,6 +66,6 @@ def takes_words(model: str) -> bool:
 
 
 def pinned_revision(repository: str) -> str | None:
-    """Returns the commit of a hub repository that a preset or a detector uses, if it names one."""
+    """Returns the commit to download from a Hugging Face repository, or None if none is pinned."""
     records: list[Preset | HubDetector] = [*PRESETS.values(), *PUBLISHED.values()]
     return next((each.revision for each in records if each.repository == repository), None)

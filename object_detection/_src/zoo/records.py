@@ -1,4 +1,4 @@
-"""Defines the record of a pretrained detector: everything that the package knows about it."""
+"""Defines the metadata of a pretrained detector: its name, size, classes, config and URL."""
 
 import importlib.resources
 import os
@@ -14,7 +14,7 @@ _ZOO_URL = "https://storage.googleapis.com/download.tensorflow.org/models/object
 
 @dataclass(frozen=True, kw_only=True)
 class PretrainedDetector:
-    """The part of a pretrained detector's record that does not depend on where it is published.
+    """The metadata that every pretrained detector has, wherever its weights are hosted.
 
     Attributes:
         name: The name that users give to `load`, `--model` or `fine_tune_checkpoint`.

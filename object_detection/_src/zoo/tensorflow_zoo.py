@@ -4,7 +4,7 @@ from object_detection._src.zoo.records import ZooModel
 
 
 def _tf1(name: str, million_parameters: float, published_map: str) -> ZooModel:
-    """Returns a TF1 detector's record. Its name is its config's name and then "_YYYY_MM_DD"."""
+    """Describes a TF1 zoo model. `name` is its config's name followed by "_YYYY_MM_DD"."""
     return ZooModel(
         name=name,
         million_parameters=million_parameters,
@@ -21,7 +21,7 @@ def _tf2(
     config: str = "",
     date: str = "20200711",
 ) -> ZooModel:
-    """Returns a TF2 detector's record. `config` is its config's name, if that is not `name`."""
+    """Describes a TF2 zoo model. `config` is its config's name, if that differs from `name`."""
     return ZooModel(
         name=name,
         million_parameters=million_parameters,

@@ -64,8 +64,8 @@ def evaluate(
     config = pipeline.config
     if not (data or config.eval_input_reader[0].tf_record_input_reader.input_path):
         raise UserError(
-            f"{model_path} has no evaluation data of its own. Give {flag('data')}: labelled "
-            "images, TFRecords, or a run folder whose evaluation records to use."
+            f"The model {model_path} has no evaluation data of its own. Set {flag('data')} to "
+            "labelled images, to TFRecords, or to a run folder that has evaluation records."
         )
     with contextlib.ExitStack() as stack:
         draft = None
@@ -114,7 +114,8 @@ def evaluate(
 def _refuse_to_replace_run_report(run: RunFolder) -> None:
     """Raises `UserError` if the output folder holds a training run with its report.
 
-    The folder's marker lists that report as replaceable, but only training can write it again.
+    Files that this package wrote may normally be replaced, but only training can recreate this
+    report.
     """
     paths.refuse_unusable(run.path)
     if files.exists(run.metrics) and files.exists(run.report):

@@ -72,8 +72,8 @@ def _names_by_number(card: ModelCard, reader: InputReader, findings: Findings) -
     names = {id_: text for id_, text in sorted(pairs) if text not in known and id_ in card.names}
     for id_, text in names.items():
         findings.warn(
-            "The exported model lacks these class names of the records, so the classes are "
-            "matched by id. To match them by name, export the model again.",
+            "Some class names in the TFRecords are not stored in the exported model, so those "
+            "classes are matched by id. To match them by name, export the model again.",
             f"{text!r} is matched to {card.names[id_]!r}",
         )
     return names

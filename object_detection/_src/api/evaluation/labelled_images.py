@@ -65,7 +65,7 @@ def read_evaluation_data(
 
 
 def _manifest_of(model_path: str, card: ModelCard) -> Manifest | None:
-    """Returns the description of the prepared data that a run was trained on, if it is at hand."""
+    """Returns the `prepared.json` of a run's training data, or None if it cannot be found."""
     run = RunFolder.of_weights(model_path)
     if not run:
         return None
@@ -89,9 +89,10 @@ def _is_within(identity: str, sources: Collection[str]) -> bool:
 def _with_remembered_classes(
     options: ReadingOptions, remembered: ReadingOptions, known: KnownClasses
 ) -> ReadingOptions:
-    """Adds the class options from training that `options` lacks.
+    """Fills in `classes` and `rename_classes` from the training options, `remembered`, if unset.
 
-    Names that are not in `known` are dropped, because a part of the data may lack some classes.
+    `known` holds the classes of the evaluation data. Other names are dropped, because the
+    evaluation data may be a subset of the training data that lacks some classes.
     """
     options = options.copy()
     if "rename_classes" in remembered and "rename_classes" not in options:
@@ -108,14 +109,18 @@ def _with_remembered_classes(
 def _without_unmatched_prompts(
     options: ReadingOptions, known: KnownClasses, findings: Findings
 ) -> ReadingOptions:
-    """Drops the names in `classes` that the data lacks, which an open-vocabulary model may seek."""
+    """Removes the names that the data lacks from the `classes` option, with a warning for each.
+
+    This is for an open-vocabulary model, whose text prompts need not all be classes of the data.
+    """
     present, absent = _present_and_absent(options, known)
     if not present:
         return options
     for word in absent:
         findings.warn(
-            f"The data has no class for some of {flag('classes')}. To score a word against a "
-            f"class, give the class that name with {flag('rename_classes')}.",
+            f"Some names in {flag('classes')} match no class of the data, so they cannot be "
+            "scored. To score such a name, rename a class of the data to that name with "
+            f"{flag('rename_classes')}.",
             repr(word),
         )
     return options | ReadingOptions(classes=present)

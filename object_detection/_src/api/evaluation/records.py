@@ -1,4 +1,4 @@
-"""Opens the data that `Detector.evaluate` is given, as checked records with the model's classes."""
+"""Opens the data for `Detector.evaluate` as validated TFRecords with the model's class ids."""
 
 import dataclasses
 import os
@@ -123,10 +123,16 @@ def _drop_unusable_metrics(config: EvalConfig, reader: InputReader, findings: Fi
         (COCO_KEYPOINTS, "keypoints", reader.num_keypoints),
     ):
         if metric in config.metrics_set and not are_read:
-            findings.warn(f"{metric} has no effect: no {labels} are read from this data.")
+            findings.warn(
+                f"The metric {metric} is skipped, because no {labels} are read from the evaluation "
+                "data."
+            )
             config.metrics_set.remove(metric)
     if config.parameterized_metric and not reader.num_keypoints:
-        findings.warn("parameterized_metric has no effect: no keypoints are read from this data.")
+        findings.warn(
+            "The config's parameterized_metric is skipped, because no keypoints are read from the "
+            "evaluation data."
+        )
         config.ClearField("parameterized_metric")
 
 
@@ -145,7 +151,7 @@ def _use_records(data: DataSource, reader: InputReader, findings: Findings) -> b
         others = read_pipeline(config_path, findings).config.eval_input_reader
         if not others:
             raise UserError(
-                f"{config_path} has no eval_input_reader. Give the TFRecord files with "
+                f"The config {config_path} has no eval_input_reader. Give the TFRecord files with "
                 f"{flag('data')} instead."
             )
         reader.CopyFrom(others[0])
@@ -183,8 +189,8 @@ def _check_record_options(split: str | None, reading: ReadingOptions) -> None:
         given.append("eval_split")
     if given:
         raise UserError(
-            f"{flag(given[0])} applies only to labelled images, not to TFRecords. Remove it, or "
-            f"give a folder of labelled images with {flag('data')}."
+            f"The option {flag(given[0])} applies only to labelled images, not to TFRecords. "
+            f"Remove it, or give a folder of labelled images with {flag('data')}."
         )
 
 
@@ -242,8 +248,8 @@ def _use_annotations(
         for name in unknown_classes:
             advice = did_you_mean(name, known)
             findings.error(
-                f"{data} has the class {name!r}, which the model lacks.{advice} Match it to "
-                f"a class of the model with {flag('rename_classes')}, or leave it out with "
+                f"The data {data} has the class {name!r}, which the model lacks.{advice} Match it "
+                f"to a class of the model with {flag('rename_classes')}, or leave it out with "
                 f"{flag('classes')}."
             )
         data_set = dataclasses.replace(data_set, names=names, ids=ids)
@@ -253,7 +259,9 @@ def _use_annotations(
             if name not in model_keypoints:
                 listed = ", ".join(model_keypoints)
                 findings.error(
-                    f"{data} has keypoints that the model lacks. The model has {listed}.", name
+                    f"The data {data} has keypoints that the model lacks. Rename or remove "
+                    f"them. The model's keypoints are {listed}.",
+                    name,
                 )
         data_set = dataclasses.replace(data_set, skeleton=Skeleton(tuple(model_keypoints)))
     findings.raise_errors()

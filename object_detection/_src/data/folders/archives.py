@@ -55,7 +55,9 @@ class Archives:
         try:
             archive = zipfile.ZipFile(self._resources.enter_context(files.opened(path)))
         except (OSError, zipfile.BadZipFile) as error:
-            raise UserError(f"{path} cannot be opened: {error}. Download it again.") from None
+            raise UserError(
+                f"The zip archive {path} cannot be opened: {error}. Download it again."
+            ) from None
         found = {}
         for info in archive.infolist():
             names = _member_name(info).replace("\\", "/").split("/")
@@ -64,8 +66,8 @@ class Archives:
             member = files.join(path, *(name for name in names if name not in ("", ".")))
             if member in found:
                 raise UserError(
-                    f"{path} contains two files named {info.filename}. Unzip the archive, and "
-                    "keep one of the files."
+                    f"The zip archive {path} contains two files named {info.filename!r}. Unzip the "
+                    "archive, and keep one of the files."
                 )
             found[member] = archive, info
         self._members |= found

@@ -62,7 +62,9 @@ class Document:
             if self.folder.size(self.path) <= limit:
                 return self.folder.read(self.path, limit)
         except OSError as error:
-            raise UnreadableError(f"{self.path} cannot be read: {error.strerror}.") from None
+            raise UnreadableError(
+                f"The file {self.path} cannot be read: {error.strerror}."
+            ) from None
         raise UserError(
             f"{self.path} is larger than {limit // 2**30} GiB, the limit for an annotation file. "
             "Split the file, or move it out of the data folder."

@@ -18,10 +18,13 @@ from object_detection._src.data.ingest.reading_options import DEFAULT_READING, R
 
 _Value = TypeVar("_Value")
 
-_OWN_OUTPUT = Reason("our own output")
+_OWN_OUTPUT = Reason("written by object-detection")
 _NOT_REVIEWED = Reason("labels that are not reviewed yet")
-_HIDDEN_LABELS = "Hidden files are left out. To use them, remove the leading dot from their names."
-_UNREADABLE = "Files or folders cannot be read, and are left out."
+_HIDDEN_LABELS = (
+    "Some images or label files are hidden, so they are left out. To use them, remove the leading "
+    "dot from their names."
+)
+_UNREADABLE = "Some files or folders cannot be read, so they are left out. Check their permissions."
 _RESULT_FILES = {"metrics.jsonl", "predictions.json"}
 
 

@@ -54,7 +54,7 @@ class Ledger:
         return sorted([*real_files, *self._annotation_items], key=lambda item: item.path)
 
     def absorb(self, other: "Ledger") -> None:
-        """Adds the items of another source. A file is used if either source uses it."""
+        """Merges another ledger into this one. A file counts as used if either ledger uses it."""
         self._annotation_items += other._annotation_items
         for item in other._files.values():
             self._record_file(item)
@@ -138,7 +138,7 @@ class Ledger:
         return "".join(json.dumps(vars(item)) + "\n" for item in self.items)
 
     def _record_file(self, item: InventoryItem) -> None:
-        """Records what became of a file, unless the file is already recorded as used."""
+        """Records a file as used or left out. A file that is already used is never left out."""
         earlier = self._files.get(item.path)
         if item.used or not (earlier and earlier.used):
             self._files[item.path] = item

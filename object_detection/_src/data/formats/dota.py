@@ -51,8 +51,8 @@ def _shape(words: list[str], place: str, mark: str | None) -> Shape:
         difficulty = number(label.pop(), f"{place}: the difficulty")
     if not label or any(word[0].isdecimal() for word in label[1:]):
         raise UserError(
-            f"{place} is {' '.join(words)[:80]!r}. A DOTA row needs the x and y of four corners, a "
-            "class, and optionally a difficulty."
+            f"{place}: the row {' '.join(words)[:80]!r} is not valid. A DOTA row needs the x and y "
+            "of four corners, a class, and optionally a difficulty."
         )
     corners = [number(word, f"{place}: a corner", mark) for word in words[:_NUM_COORDINATES]]
     dropped: tuple[DroppedField, ...] = ()

@@ -68,8 +68,9 @@ def read(document: Document) -> AnnotationFile | None:
     warnings = []
     if has_keypoints:
         warnings.append(
-            "Keypoints in metadata.jsonl are dropped. To keep them, load the folder with Hugging "
-            "Face's library, and use `Dataset.from_hugging_face`."
+            "The keypoints in metadata.jsonl are dropped, because this reader does not support "
+            "them. To keep them, load the folder with Hugging Face's library, and use "
+            "`Dataset.from_hugging_face`."
         )
     has_numbers = any(shape.name.isdecimal() for entry in entries for shape in entry.shapes)
     if has_numbers and not (classes or folder.options.get("rename_classes")):
@@ -87,7 +88,10 @@ def _parse(line: str, place: str) -> dict[str, Any]:
     except (ValueError, RecursionError):
         row = None
     if not isinstance(row, dict):
-        raise UserError(f"{place} is {line[:60]!r}. Each line must be one JSON object.")
+        raise UserError(
+            f"{place}: the line {line[:60]!r} is not a JSON object. Each line must be one JSON "
+            "object."
+        )
     return row
 
 
@@ -99,7 +103,8 @@ def _items(objects: list[Item] | dict[str, Any], place: str) -> list[Item]:
     num_categories = len(_field(objects, _CLASS_KEYS, place))
     if num_categories != count:
         raise UserError(
-            f"{place} has {count} boxes and {num_categories} categories. Give each box a category."
+            f"{place}: the line has {count} boxes and {num_categories} categories. Give each box a "
+            "category."
         )
     columns = {
         key: values
@@ -114,7 +119,9 @@ def _field(fields: dict[str, Any], keys: Sequence[str], place: str) -> Any:
     for key in keys:
         if fields.get(key) is not None:
             return fields[key]
-    raise UserError(f"{place}: objects has none of the keys {', '.join(keys)}. Add one of them.")
+    raise UserError(
+        f"{place}: the field 'objects' has none of the keys {', '.join(keys)}. Add one of them."
+    )
 
 
 def _box_values(item: Item, place: str) -> list[float]:
@@ -128,14 +135,14 @@ def _box_values(item: Item, place: str) -> list[float]:
 
 
 def _shape(item: Item, box_format: str, classes: dict[str, str], place: str) -> Shape:
-    """Converts an object's fields to a `Shape`. `classes` has the card's names by number."""
+    """Converts an object's fields to a `Shape`. `classes` has the class names by number."""
     name = class_name(_field(item, _CLASS_KEYS, place), place)
     index = name.removesuffix(".0")
     if index.isdecimal():
         if classes and index not in classes:
             raise UserError(
-                f"{place} has category {index}, which README.md does not name. Correct the "
-                "category or the list of names."
+                f"{place}: the category {index} has no name in README.md. Correct the category or "
+                "the list of names."
             )
         name = classes.get(index, index)
     return Shape(

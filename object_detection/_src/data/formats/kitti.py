@@ -61,8 +61,8 @@ def _shape(line: str, place: str) -> Shape:
     label, values = _split(line)
     if len(values) - _NUM_VALUES not in (0, 1):
         raise UserError(
-            f"{place} is {line[:60]!r}. A KITTI row needs a class and {_NUM_VALUES} numbers, and "
-            "may end with a score."
+            f"{place}: the row {line[:60]!r} is not valid. A KITTI row needs a class and "
+            f"{_NUM_VALUES} numbers, and may end with a score."
         )
     name = class_name(label, place)
     if keyword(name) == "dontcare":

@@ -60,7 +60,7 @@ def read(document: Document) -> AnnotationFile | None:
 
 
 def _drawings(task: dict[str, Any], document: Document) -> list[Drawing]:
-    """Returns an entry and its regions for each non-cancelled annotation of a Label Studio task.
+    """Returns an `ImageEntry` and the drawn regions for each non-cancelled annotation of a task.
 
     In Label Studio, a task is one image, and an annotation is one person's labels for it.
     Annotations are not merged here, because a later step compares all annotations of an image. If
@@ -103,10 +103,11 @@ def _regions(results: list[dict[str, Any]]) -> list[Region]:
 
 
 def _link_points(regions: list[Region], relations: list[dict[str, Any]]) -> None:
-    """Sets the `parentID` of each point that relations connect to an object, in place.
+    """Assigns keypoints to objects by Label Studio's relations, setting `parentID` in place.
 
-    The point may be connected through other points, as in a skeleton. If the image has only
-    points, connected points all get the first of them as their parent.
+    A relation is a link that the user drew between two regions. A point may be linked to its object
+    through other points, as in a skeleton. If the image has only points, connected points all get
+    the first of them as their parent.
     """
     rows = {region.get("id"): row for row, region in enumerate(regions)}
     pairs = [(relation.get("from_id"), relation.get("to_id")) for relation in relations]
@@ -156,8 +157,8 @@ def _entry(data: dict[str, Any], document: Document, *, is_labelled: bool) -> Im
     images = list(by_file_name.values())
     if len(images) != 1:
         raise UserError(
-            f"{path}: a task has {len(images)} images in {str(data)[:80]}. Each task must have "
-            "exactly 1 image."
+            f"{path}: a Label Studio task names {len(images)} images, but each task must name "
+            f"exactly 1 image. The task's data is {str(data)[:80]}"
         )
     alias = _UPLOAD_PREFIX.sub("", images[0])
     return ImageEntry(images[0], path, in_fractions=True, alias=alias, is_labelled=is_labelled)
@@ -194,7 +195,7 @@ def _add_regions(
         ]
         parent = region.get("parentID")
         if not labels:
-            entry.unread.append(f"{place}: no label")
+            entry.unread.append(f"{place} has no label")
         elif region.keys() & _AREA_KEYS:
             shape = _shape(region, labels[0], entry, place)
             group = None
@@ -207,9 +208,11 @@ def _add_regions(
             x, y = (number(region.get(key), f"{place}: {key}") / 100 for key in "xy")
             points.append(loose_points.LoosePoint(Keypoint(labels[0], y, x), parent, place))
         elif "x" in region:
-            entry.unread.append(f"{place}: a point (add {flag('task', 'keypoints')} to use points)")
+            entry.unread.append(
+                f"{place} is a point. To use points, add {flag('task', 'keypoints')}"
+            )
         else:
-            entry.unread.append(f"{place}: a path")
+            entry.unread.append(f"{place} is a vector path, which is not supported")
     if has_areas:
         groups = assemble(entry, drawn)
         loose_points.attach(entry, groups, points)
@@ -245,7 +248,10 @@ def _shape(region: Region, name: str, entry: ImageEntry, place: str) -> Shape:
     x, y, x_extent, y_extent = (number(region.get(key), f"{place}: {key}") / 100 for key in keys)
     angle = math.radians(number(region.get("rotation") or 0, f"{place}: rotation"))
     if angle and not entry.size:
-        raise UserError(f"{place} is rotated, but has no original_width. Export it again.")
+        raise UserError(
+            f"{place} is rotated, but has no original_width, which is needed to compute its box. "
+            "Export the annotations again."
+        )
     # Rotate in pixels, because normalized coordinates distort angles in a non-square image.
     height = width = 1
     if angle and entry.size:

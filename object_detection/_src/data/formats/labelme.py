@@ -53,7 +53,7 @@ def read(document: Document) -> AnnotationFile | None:
                 continue
             warnings.add(loose_points.unused_points_warning())
         if kind not in _SHAPES or not item["points"]:
-            entry.unread.append(f"{place}: {kind[:40]}")
+            entry.unread.append(f"{place}, of the type {kind[:40]!r}")
             continue
         drawn.append(DrawnShape(_shape(item, kind, size, place), group))
     groups = assemble(entry, drawn)

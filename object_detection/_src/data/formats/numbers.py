@@ -65,8 +65,8 @@ def number(value: object, place: str, mark: str | None = "") -> float:
         mark = decimal_mark([text])
     if mark is None and _AMBIGUOUS.fullmatch(text):
         raise UserError(
-            f"{place} is {text!r}, which may be {re.sub('[.,]', '', text)} or a fraction. "
-            "Save the numbers without separators of thousands, and with a decimal point."
+            f"{place} is {text!r}, which could mean either {re.sub('[.,]', '', text)} or a decimal "
+            "fraction. Save the numbers without thousands separators, and with a decimal point."
         )
     if mark and _GROUPED[mark].fullmatch(text):
         thousands_separator = "," if mark == "." else "."

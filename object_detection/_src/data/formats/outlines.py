@@ -23,12 +23,15 @@ def compressed(rle: dict[str, Any], place: str) -> dict[str, Any]:
     """
     height, width = map(int, rle["size"])
     counts = rle["counts"]
-    runs = _decode_runs(counts) if isinstance(counts, str) else [int(count) for count in counts]
+    if isinstance(counts, str):
+        runs = _decode_runs(counts)
+    else:
+        runs = [int(count) for count in counts]
     num_pixels = height * width
     if min(height, width, *runs) < 0 or sum(runs) != num_pixels or num_pixels > limits.IMAGE_PIXELS:
         raise UserError(
             f"{place}: the mask's run lengths add up to {sum(runs):,}, which is invalid for a "
-            f"size of {height} by {width}. Export the mask again."
+            f"height of {height} and a width of {width}. Export the mask again."
         )
     return dict(coco_mask.frPyObjects({"size": [height, width], "counts": runs}, height, width))
 

@@ -53,9 +53,10 @@ def find_masks(folder: Folder) -> list[str]:
     found = [path for paths in candidates.values() for path in paths]
     if found and not folder.options.get("format"):
         raise UserError(
-            f"In masks such as {found[0]}, a pixel's value may be its class or its object. If each "
-            f"value in a mask is one object, add {flag('format', 'png_masks')}. Masks of classes "
-            "do not separate the objects, and cannot be used."
+            f"It is unclear whether masks such as {found[0]} are instance masks or semantic masks. "
+            f"If each pixel value in a mask is one object, add {flag('format', 'png_masks')}. "
+            "Semantic masks, in which each value is a class, do not separate the objects and "
+            "cannot be used."
         )
     return found
 
@@ -68,8 +69,8 @@ def read(document: Document) -> AnnotationFile:
     if document.folder.options.get("rename_classes"):
         return AnnotationFile([entry])
     warning = (
-        f"Instance masks name no class, so every object has the class {UNNAMED_CLASS!r}. To name "
-        f"the class, add {flag('rename_classes', f'{UNNAMED_CLASS}=NAME')}."
+        f"PNG instance masks have no class names, so every object has the class {UNNAMED_CLASS!r}. "
+        f"To name the class, add {flag('rename_classes', f'{UNNAMED_CLASS}=NAME')}."
     )
     return AnnotationFile([entry], warnings=[warning])
 
@@ -91,8 +92,9 @@ def object_masks(document: Document) -> tuple[dict[int, CroppedMask], Size]:
     total_area = (stops - starts).prod(axis=1).sum()
     if len(values) > limits.OBJECTS_PER_IMAGE or total_area > limits.IMAGE_PIXELS:
         raise UserError(
-            f"{document.path} has {len(values):,} different values, spread over the image. In an "
-            "instance mask, each object has one value. Save the mask without smoothing."
+            f"The mask {document.path} has {len(values):,} different values, spread over the "
+            "image. In an instance mask, each object has one value. Save the mask without "
+            "anti-aliasing."
         )
     masks = {}
     for value, (top, left), (bottom, right) in zip(
@@ -108,7 +110,7 @@ def _decode(document: Document) -> np.ndarray:
         return decode_numbered(document.content)
     except BadImageError as error:
         raise UserError(
-            f"{document.path} cannot be decoded: {error.detail}. Export the mask again."
+            f"The mask {document.path} cannot be decoded: {error.detail}. Export the mask again."
         ) from None
 
 
@@ -131,7 +133,7 @@ def _image_stem(mask_path: str) -> str:
 
 
 def _are_instance_masks(paths: list[str], folder: Folder) -> bool:
-    """Returns whether masks evidently number objects, and not classes.
+    """Returns whether the PNGs are clearly instance masks, as opposed to semantic masks.
 
     Objects are numbered 1, 2, 3... in each image, and their count varies. Class numbers have gaps
     where a class is absent, or are the same few in every image.

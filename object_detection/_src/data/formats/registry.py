@@ -39,7 +39,7 @@ from object_detection._src.data.formats.yolo.splits import follow_yaml, splits_f
 
 
 class Index(NamedTuple):
-    """A kind of file that describes a whole data set: where its folders are, and its splits."""
+    """The functions that read a file which describes a whole data set, such as YOLO's data.yaml."""
 
     has_name: Callable[[str | None], bool]  # Whether a path names such a file.
     # Adds the folders that the file names, if the user gave the file as the data's path.
@@ -49,7 +49,7 @@ class Index(NamedTuple):
 
 
 class AnnotationFormat(NamedTuple):
-    """An annotation format: its names, its reader and writer, and its data sets' conventions."""
+    """An annotation format: its names, its reader and writer, and how its files are laid out."""
 
     name: str  # The name that messages show.
     flag: str  # The value of --format that selects this format.
@@ -60,10 +60,10 @@ class AnnotationFormat(NamedTuple):
     # Whether a file is a list of objects, each of which names its image.
     lists_objects: bool = False
     takes_box_format: bool = False  # Whether the reader follows --box_format.
-    # Whether an image without objects has an empty label file, or none.
+    # Whether the format lets an image without objects have an empty label file, or no label file.
     omits_backgrounds: bool = False
-    # Whether the labels give way to an image's labels in any other format. Few trainers read such
-    # a format, so its files often remain beside a converted and corrected copy.
+    # Whether these labels are ignored for an image that also has labels in another format. Few
+    # trainers read such a format, so its files often remain beside a converted and corrected copy.
     is_secondary: bool = False
     # For labels that are images, finds those images. They are read only if no other labels exist.
     find_label_images: Callable[[Folder], list[str]] | None = None

@@ -97,11 +97,16 @@ def _annotations(images: Mapping[str, list[Region]], path: str) -> AnnotationFil
                 _shape(attributes, class_name(label, place), place) for label in labels or [None]
             ]
             if not all(shapes):
-                entry.unread.append(f"{place}: {str(attributes['name'])[:40]}")
+                entry.unread.append(
+                    f"{place} has the unsupported shape {str(attributes['name'])[:40]!r}"
+                )
             entry.shapes += filter(None, shapes)
     warnings = []
     if not key:
-        warnings.append(f"VIA's regions have no attributes, so their class is {_DEFAULT_CLASS!r}.")
+        warnings.append(
+            "The regions in this VIA file have no attributes, so every object gets the class "
+            f"{_DEFAULT_CLASS!r}."
+        )
     return AnnotationFile(entries, warnings=warnings)
 
 
@@ -127,8 +132,8 @@ def _class_key(regions: list[Region], path: str) -> str | None:
             return matches[0]
         if matches:
             raise UserError(
-                f"{path}: cannot tell which of the attributes {', '.join(sorted(matches))} is the "
-                "class. Rename the class attribute to 'class'."
+                f"{path}: it is unclear which of the attributes {', '.join(sorted(matches))} is "
+                "the class. Rename the class attribute to 'class'."
             )
     return None
 

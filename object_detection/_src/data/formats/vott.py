@@ -54,9 +54,9 @@ def _entry(asset: dict[str, Any], regions: list[dict[str, Any]], path: str) -> I
         place = f"{entry.place}: region {index}"
         kind = keyword(region.get("type"))
         if not region.get("tags"):
-            entry.unread.append(f"{place}: no tag")
+            entry.unread.append(f"{place} has no tag")
         elif kind not in ("rectangle", "square", "polygon"):
-            entry.unread.append(f"{place}: {kind[:40]}")
+            entry.unread.append(f"{place} has the unsupported type {kind[:40]!r}")
         else:
             for tag in region["tags"]:
                 entry.shapes.append(_shape(region, class_name(tag, place), kind, place))

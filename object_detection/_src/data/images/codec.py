@@ -40,7 +40,7 @@ class BadImageError(BadRecordError):
     """An image's bytes cannot be decoded."""
 
     def __init__(self, detail: str) -> None:
-        super().__init__("Images cannot be decoded.", detail)
+        super().__init__("Some images cannot be decoded.", detail)
 
 
 class ImageInfo(NamedTuple):

@@ -75,7 +75,10 @@ def from_png(encoded: bytes) -> CroppedMask:
         top, left, bottom, right = struct.unpack(">4I", box)
         is_inside = top <= bottom <= height and left <= right <= width
         if not is_inside or height * width > limits.IMAGE_PIXELS:
-            raise ValueError(f"its box is {top, left, bottom, right}, in {width}x{height} pixels")
+            raise ValueError(
+                f"its box {top, left, bottom, right} is not valid for an image of {width}x{height} "
+                "pixels"
+            )
         shape = bottom - top, _row_bytes(width)
         inflated = zlib.decompressobj(-zlib.MAX_WBITS).decompress(
             deflated_rows, shape[0] * shape[1] + 1

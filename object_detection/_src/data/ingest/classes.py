@@ -54,9 +54,9 @@ def classes_missing_from(label_map: LabelMap | None, used: Mapping[str, str]) ->
     ids = label_map.ids_by_text()
     return {
         name: (
-            f"{source} has class {name!r}, which is not in {label_map.path}."
-            f"{did_you_mean(name, ids)} Add the class to the label map, or correct its name with "
-            f"{flag('rename_classes')}."
+            f"The annotation file {source} has class {name!r}, which is not in "
+            f"{label_map.path}.{did_you_mean(name, ids)} Add the class to the label map, or "
+            f"correct its name with {flag('rename_classes')}."
         )
         for name, source in used.items()
         if not ids.get(_nfc(name))
@@ -93,7 +93,11 @@ def number_classes(
     for name, source in used.items():
         # Emoji may hold a zero-width joiner.
         if not _with_plain_spaces(name).replace("\u200d", "").isprintable():
-            findings.warn("Class names contain invisible characters.", f"{name!a} in {source}")
+            findings.warn(
+                "Some class names contain invisible characters. The names are kept as they are, so "
+                "remove the characters if they are a mistake.",
+                f"{name!a} in {source}",
+            )
     return names, {name: ids.get(_nfc(name), 0) for name in (*listed, *used)}
 
 

@@ -28,17 +28,19 @@ from object_detection._src.data.formats.registry import (
 from object_detection._src.data.ingest.matching import ImageMatch, ImageMatcher
 
 MISSING = Reason(
-    "image missing", "Annotated images are missing, so their annotations are left out."
+    "image missing", "Some annotated images are missing, so their annotations are left out."
 )
 _AMBIGUOUS = Reason(
     "several images of that name",
-    "Annotations match several images with the same file name, and are left out. Add the folder "
-    "to each image name in the annotations, or move the annotation files next to their images.",
+    "Some annotations match several images with the same file name, so they are left out. Add the "
+    "folder to each image name in the annotations, or move the annotation files next to their "
+    "images.",
 )
 _NOT_LABELLED = Reason(
-    "not labelled", "Images are listed in an annotation file but not labelled, and are left out."
+    "not labelled",
+    "Some images are listed in an annotation file but not labelled, so they are left out.",
 )
-_HOLE = Reason(f"{BACKGROUND}, which is no object")
+_HOLE = Reason(f"labelled {BACKGROUND}, which is not a class")
 _FORMATS_BY_NAME = {form.name: form for form in FORMATS}
 
 
@@ -49,7 +51,7 @@ class Failure:
     path: str
     message: str
     is_certain: bool  # Whether the file is known to be in a format that annotates many images.
-    heading: str = "Annotations cannot be read."
+    heading: str = "Some annotation files cannot be read."
     other_format: str | None = None  # The file's format, if it is known but not supported.
 
 
@@ -83,7 +85,7 @@ def parse_files(folder: Folder) -> Reading:
     paths = [path for path in paths if path.startswith(folder.scope)]
     for path in Counter("Reading annotations", len(paths)).over(paths):
         if "submission" in names.stem(path) and not is_one_file and path.lower().endswith(".csv"):
-            folder.ledger.leave_out("file", path, Reason("a competition's sample answer"))
+            folder.ledger.leave_out("file", path, Reason("a competition's sample submission"))
         else:
             _read_document(Document(path, folder), file_formats, reading)
     has_objects = any(entry.num_objects for entry in reading.entries)
@@ -94,7 +96,8 @@ def parse_files(folder: Folder) -> Reading:
     ):
         applicable = ", ".join(form.name for form in FORMATS if form.takes_box_format)
         folder.ledger.findings.warn(
-            f"{flag('box_format')} has no effect: it applies only to {applicable}."
+            f"The option {flag('box_format')} has no effect: it applies only to these formats: "
+            f"{applicable}."
         )
     return reading
 
@@ -171,13 +174,10 @@ def _unsupported_format_heading(name: str | None) -> str:
 
     `name` is the format's name, such as "MOT", or None if the format was not recognized.
     """
-    found = "are in no known format"
+    problem = "Some text files seem to hold labels, but are in no known format."
     if name:
-        found = f"look like {name} labels, which are not supported"
-    return (
-        f"Text files {found}. Convert them to a known format: "
-        f"{', '.join(form.name for form in FORMATS)}."
-    )
+        problem = f"Some text files look like {name} labels, which are not supported."
+    return f"{problem} Convert them to a known format: {', '.join(form.name for form in FORMATS)}."
 
 
 def apply_reserved_labels(annotations: AnnotationFile, ledger: Ledger) -> None:
@@ -210,8 +210,10 @@ def _parse_as(document: Document, form: AnnotationFormat) -> AnnotationFile | No
         # JSON can hold any structure, and checking every access would clutter the format readers.
         problem = str(error)
         if isinstance(error, KeyError):
-            problem = f"{error} is missing"
-        message = f"{document.path} is not valid {form.name}: {problem}. Export it again."
+            problem = f"the key {error} is missing"
+        message = (
+            f"{document.path} is not valid {form.name}: {problem}. Export the annotations again."
+        )
         raise UserError(message) from None
 
 
@@ -261,8 +263,8 @@ def _mark_empty_files_unlabelled(
 ) -> None:
     """Marks empty label files as not labelled, if they lie among labels of another format.
 
-    There, an empty .txt file means "no objects" only if it has a class list, or if files of its own
-    format in that folder have objects. `classes` is the result of `classes_by_origin`.
+    In such a folder, an empty .txt file counts as "no objects" only if there is a class list, or if
+    other .txt files in the folder have objects. `classes` is the result of `classes_by_origin`.
     """
     other_format_folders = {
         os.path.dirname(entry.source)
@@ -276,10 +278,11 @@ def _mark_empty_files_unlabelled(
 
 
 def _drop_secondary_entries(reading: Reading, ledger: Ledger) -> None:
-    """Leaves out annotations in a secondary format, if another format labels the same image.
+    """Leaves out an image's labels in a low-priority format, such as KITTI, if it has others.
 
-    If that is so for most images of an origin, its other images are left out too. They were
-    probably removed from the converted copy, or have only classes that it omits.
+    Such formats have `is_secondary` set, and their files often remain beside a converted copy. If
+    most images of one annotation file or folder have other labels, its remaining images are left
+    out too. They were probably removed from the converted copy, or have only classes that it omits.
     """
     secondary = [entry for entry in reading.matches if _FORMATS_BY_NAME[entry.format].is_secondary]
     labelled = {entry.path for entry in reading.matches.keys() - secondary}
@@ -289,8 +292,8 @@ def _drop_secondary_entries(reading: Reading, ledger: Ledger) -> None:
         if entry.path in labelled or 2 * replaced[entry.origin] > totals[entry.origin]:
             choice = flag("format", _FORMATS_BY_NAME[entry.format].flag)
             warning = (
-                f"{entry.format} labels are left out, because the data also has labels in another "
-                f"format. To read the {entry.format} labels instead, add {choice}."
+                f"The {entry.format} labels are left out, because the data also has labels in "
+                f"another format. To read the {entry.format} labels instead, add {choice}."
             )
             if entry.path not in labelled:
                 entry.path = None  # An image with unused labels never becomes a background image.

@@ -100,9 +100,10 @@ def combine_sources(
     each_labels_all: bool = False,
     needs_objects: bool = True,
 ) -> LabelledData:
-    """Applies the class options to the result of `read_sources`, joins it, and assigns class ids.
+    """Merges data sources into one data set, renames and selects classes, and assigns class ids.
 
-    The other arguments are those of `read_labelled_data`.
+    `sources` is the result of `read_sources`. The other arguments are those of
+    `read_labelled_data`.
     """
     sources = with_class_options(sources, options, findings)
     for source in sources:

@@ -24,24 +24,22 @@ _OTHER_IMAGES = (".dcm", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".jp2", ".jxl",
 # Separates file names in text of unknown format. A space counts only after a file extension.
 _DELIMITERS = re.compile(r"""[\r\n\t,;|"'<>]|(?<=\.\w{3}) |(?<=\.\w{4}) """)
 
-_UNREADABLE = Reason("cannot be read", "Files cannot be read, and are left out.")
+_UNREADABLE = Reason("cannot be read", "Some files cannot be read, so they are left out.")
 _UNKNOWN = Reason(
     "unknown format",
-    "Files that may contain annotations or a split list are in an unsupported format, and are "
-    "left out.",
+    "Some files are in an unsupported format, so they are left out. If they contain annotations "
+    "or a split list, convert them to a supported format.",
 )
 _EMPTY = Reason(
-    "empty", "Files are empty, and are left out. If they should contain labels, export them again."
+    "empty",
+    "Some files are empty, so they are left out. If they should contain labels, export them again.",
 )
-_UNUSED_NAMES = Reason(
-    "a class list without YOLO files",
-    "These class lists are ignored, because they apply only to YOLO labels. If your annotations "
-    "have numeric class ids, the ids become the class names. For real names, replace the ids in "
-    "the annotation files.",
+_ARCHIVE = Reason(
+    "archive",
+    "The data folder has zip files, which are left out. If they contain more data, unzip them.",
 )
-_ARCHIVE = Reason("archive", "Zip files are left out. If they contain more data, unzip them.")
 _UNSUPPORTED = Reason(
-    "unknown image format", "Images are in an unsupported format, and are left out."
+    "unknown image format", "Some images are in an unsupported format, so they are left out."
 )
 UNLABELLED = "no annotation"  # The reason for leaving out an image without labels.
 
@@ -49,8 +47,8 @@ UNLABELLED = "no annotation"  # The reason for leaving out an image without labe
 def report_failures(reading: Reading, folder: Folder) -> None:
     """Reports each file that could not be parsed.
 
-    It is an error if skipping the file could lose annotations, and otherwise a warning. A file in
-    a known but unsupported format is only counted, if its image has labels in another format.
+    It is an error if skipping the file could lose annotations, and otherwise a warning. A file in a
+    known but unsupported format causes neither if its image has labels in another format.
     """
     labelled = {entry.path for entry in reading.matches}
     unlabelled = {names.stem(path) for path in folder.images if path not in labelled}
@@ -87,8 +85,8 @@ def report_missing_images(reading: Reading, folder: Folder) -> None:
         if reading.matches:
             folder.ledger.leave_out_entry(entry, MISSING, case)
         else:
-            problem = "Annotated images are missing. Put the images under"
-            folder.ledger.findings.error(f"{problem} {folder.root}.", case)
+            problem = f"The annotated images are missing. Put the images under {folder.root}."
+            folder.ledger.findings.error(problem, case)
 
 
 def record_unused(reading: Reading, used: Sequence[ImageEntry], folder: Folder) -> None:
@@ -113,7 +111,7 @@ def record_unused(reading: Reading, used: Sequence[ImageEntry], folder: Folder) 
         unlabelled.add(names.stem(path))
         is_among_labelled = os.path.dirname(path) in labelled_folders
         if names.stem(path) in embedded:
-            reason = Reason("an annotation file holds its copy")
+            reason = Reason("also embedded in an annotation file")
         elif names.is_mask(path) and not is_among_labelled:
             reason = Reason("a mask, which is not read")
         elif is_skipped or (not is_among_labelled and is_auxiliary_image(path, folder)):
@@ -121,15 +119,15 @@ def record_unused(reading: Reading, used: Sequence[ImageEntry], folder: Folder) 
         else:
             reason = Reason(
                 UNLABELLED,
-                "Images have no annotation, and are left out. If they show no objects, add "
-                f"{flag('unlabelled_images', 'background')}.",
+                "Some images have no annotation, so they are left out. If they show no objects, "
+                f"add {flag('unlabelled_images', 'background')}.",
             )
         ledger.leave_out("image", path, reason)
     for path in folder.files:
         if path in ledger:
             continue
         if has_numeric_classes and _is_class_list(path, folder):
-            ledger.leave_out("file", path, _UNUSED_NAMES)
+            ledger.leave_out("file", path, _unused_class_list())
         ledger.leave_out("file", path, _reason_for_unused_file(path, reading, unlabelled, folder))
 
 
@@ -141,7 +139,10 @@ def no_annotations_error(reading: Reading, folder: Folder) -> str:
             "above."
         )
     if reading.files:
-        return f"{next(iter(reading.files))} lists no image. Export the labels again."
+        return (
+            f"The annotation file {next(iter(reading.files))} lists no image. Export the labels "
+            "again."
+        )
     if folder.options.get("format"):
         return (
             f"{folder.named_file or folder.root} has no annotations in the format given by "
@@ -195,7 +196,7 @@ def _reason_for_unused_file(
     if is_archive(path):
         return _ARCHIVE
     if folder.options.get("format") and lower_path.endswith((*_TEXT, ".record", ".tfrecord")):
-        return Reason(f"not of {flag('format', folder.options['format'])}")
+        return Reason(f"does not match {flag('format', folder.options['format'])}")
     if lower_path.endswith(_OTHER_IMAGES):
         return _UNSUPPORTED
     has_label_extension = lower_path.endswith((*_TEXT, ".pbtxt", ".yaml", ".record", ".tfrecord"))
@@ -215,6 +216,16 @@ def _reason_for_unused_file(
     if may_hold_labels and not is_own_output:
         return _UNKNOWN
     return Reason("no annotations")
+
+
+def _unused_class_list() -> Reason:
+    """Returns why a class list, such as classes.txt, is left out of data without YOLO labels."""
+    return Reason(
+        "a class list without YOLO files",
+        "Some class lists are ignored, because they apply only to YOLO labels. The numeric class "
+        "ids in the annotations are used as class names. To name the classes, add "
+        f"{flag('rename_classes', '0=cat,1=dog')}.",
+    )
 
 
 def _is_class_list(path: str, folder: Folder) -> bool:

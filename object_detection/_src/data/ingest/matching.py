@@ -80,9 +80,9 @@ class ImageMatcher:
 
     @functools.cached_property
     def _stems_by_upload_name(self) -> dict[str, list[str]]:
-        """Maps image names as Label Studio rewrites them on upload to the original names.
+        """Maps each image's name after an upload to Label Studio back to its original name.
 
-        All names are without their extension.
+        Label Studio replaces spaces and removes punctuation. All names are without their extension.
         """
         stems = collections.defaultdict(list)
         for stem in self._folder.by_stem:

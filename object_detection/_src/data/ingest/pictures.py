@@ -14,9 +14,12 @@ from object_detection._src.data.images.codec import BadImageError, inspect_image
 from object_detection._src.data.records.source import too_many_bad
 from object_detection._src.structures.orientations import ORIENTATIONS
 
-_UNDECODABLE = Reason("cannot be decoded", "Images cannot be decoded, and are left out.")
+_UNDECODABLE = Reason(
+    "cannot be decoded",
+    "Some images cannot be decoded, so they are left out. To use them, replace the files.",
+)
 _STRETCHED = (
-    "Images with more than 8 bits per channel use only a small part of their value range, or "
+    "Some images with more than 8 bits per channel use only a small part of their value range, or "
     "exceed it. Training and prediction rescale each such image from its minimum to its maximum "
     "value."
 )
@@ -31,7 +34,7 @@ class StoredImage:
     stored_size: tuple[int, int]  # Height and width, before EXIF rotation.
     orientation: int  # The EXIF orientation, from 1 (upright) to 8.
     format: str
-    thumbnail: bytes  # See `images.thumbnail_of`.
+    thumbnail: bytes  # See `codec.thumbnail_of`.
 
     @property
     def size(self) -> tuple[int, int]:
@@ -96,7 +99,7 @@ def open_pictures(
         if entry.path:
             ledger.leave_out("image", entry.path, Reason(_UNDECODABLE.text))
     if too_many_bad(len(problems), len(opened)):
-        message = "Too many images cannot be decoded. Replace or remove them."
+        message = "Too many images cannot be decoded. Replace or remove the images listed below."
         for problem in sorted(problems):
             ledger.findings.error(message, problem)
     return pictures

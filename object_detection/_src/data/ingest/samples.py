@@ -23,15 +23,17 @@ from object_detection._src.structures.orientations import ORIENTATIONS
 
 _FAR_OUTSIDE = 2.0  # A coordinate above this multiple of the image's size is an error.
 _STRAY_KEYPOINTS = (
-    "Keypoints lie far outside their box. Check that keypoints and boxes use the same unit, and "
-    "that x comes before y."
+    "Some keypoints lie far outside their box. Check that keypoints and boxes use the same unit, "
+    "and that x comes before y."
 )
 _IGNORED = Reason("crowds and ignore regions, neither objects nor background")
 _NO_AREA = Reason("no area", DROPPED)
-_NO_BOX = Reason("gives no box", "Annotations cannot be converted to boxes, and are left out.")
+_NO_BOX = Reason(
+    "gives no box", "Some annotations cannot be converted to boxes, so they are left out."
+)
 _NO_OBJECT = Reason(
     "none of its shapes gives a box",
-    "Images are left out, because none of their annotations can be converted to a box.",
+    "Some images are left out, because none of their annotations can be converted to a box.",
 )
 
 
@@ -114,7 +116,11 @@ class CheckedSample:
         return replace(self, parts=parts)
 
     def with_rows(self, is_kept: Sequence[bool], reason: Reason) -> "CheckedSample":
-        """Returns a copy with some of `shapes`, and records the rest in the ledger as left out."""
+        """Returns a copy with only the objects for which `is_kept` is true.
+
+        `is_kept` has one value for each of `shapes`. The other objects are recorded in the ledger,
+        the log of used and skipped data, as left out for `reason`.
+        """
         flags = iter(is_kept)
         parts = []
         for part in self.parts:
@@ -168,7 +174,10 @@ def check_samples(
         counts.update(found=sum(len(entry.shapes) for entry in entries), kept=len(sample.shapes))
         if len(sample.shapes) > limits.OBJECTS_PER_IMAGE:
             limit = f"{limits.OBJECTS_PER_IMAGE:,}"
-            ledger.findings.error(f"{sample.path} has over {limit} objects. Cut it into tiles.")
+            ledger.findings.error(
+                f"The image {sample.path} has over {limit} objects, which is the limit. Cut it "
+                "into tiles."
+            )
         for part in sample.parts:
             ignored = len(part.shapes) - len(part.objects)
             ledger.leave_out_objects(part.entry, ignored, _IGNORED, part.entry.place)
@@ -199,7 +208,7 @@ def check_samples(
 
 
 def advice_on_backgrounds() -> str:
-    """Returns a sentence on how to use a source in which no image has an object."""
+    """Returns advice for an error message: how to use data in which no image has an object."""
     return (
         "To use images without objects as negative examples beside other data, add "
         f"{flag('unlabelled_images', 'background')}."
@@ -212,8 +221,8 @@ def _check_entry(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> Che
     findings = ledger.findings
     for description in entry.unread:
         ledger.leave_out_objects(entry, 1, _NO_BOX, description)
-    for detail in sorted({detail for shape in entry.shapes for detail in shape.dropped}):
-        findings.warn(_warnings_by_dropped_field()[detail], entry.place)
+    for field in sorted({field for shape in entry.shapes for field in shape.dropped}):
+        findings.warn(_warnings_by_dropped_field()[field], entry.place)
     for shape in filter(_has_stray_keypoints, entry.shapes):
         findings.warn(_STRAY_KEYPOINTS, f"{entry.place}: {shape.name!r}")
     raw = np.reshape([shape.box for shape in entry.shapes], (-1, 4))
@@ -224,14 +233,16 @@ def _check_entry(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> Che
     is_clipped = (np.abs(boxes - raw) * np.tile(frame, 2) > 1).any(axis=1)
     for index in np.flatnonzero(is_clipped | ~usable):
         shape = entry.shapes[index]
-        case = "{}: {!r} at ymin {:g}, xmin {:g}, ymax {:g}, xmax {:g}"
-        case = case.format(entry.place, shape.name, *shape.box)
+        ymin, xmin, ymax, xmax = shape.box
+        edges = f"ymin {ymin:g}, xmin {xmin:g}, ymax {ymax:g}, xmax {xmax:g}"
+        case = f"{entry.place}: {shape.name!r} at {edges}"
         if raw[index].max() > _FAR_OUTSIDE:
             problem = (
-                "Boxes lie far outside their image. If the image was scaled down after labelling, "
-                "restore the original, or write the original width and height in the annotation."
+                "Some boxes lie far outside their image. If the image was scaled down after "
+                "labelling, restore the original, or write the original width and height in the "
+                "annotation."
             )
-            findings.error(problem, f"{case}, in {frame[1]}x{frame[0]} pixels")
+            findings.error(problem, f"{case}, in an image of {frame[1]}x{frame[0]} pixels")
         elif usable[index]:
             findings.warn(CLIPPED, case)
         else:
@@ -255,26 +266,32 @@ def _has_stray_keypoints(shape: Shape) -> bool:
 
 
 def _warnings_by_dropped_field() -> dict[DroppedField, str]:
-    """Returns the warning for each detail of an annotation that the reading drops."""
+    """Returns the warning for each annotation field that readers may drop, such as an angle."""
     return {
         "angle": (
-            "Rotation angles are dropped: each rotated shape becomes its axis-aligned bounding box."
+            "Some boxes are rotated, which is not supported. Each rotated box becomes its "
+            "axis-aligned bounding box."
         ),
         "confidence": (
-            "Boxes have a confidence or a track id, which training ignores. Check that the files "
-            "contain ground truth and not predictions."
+            "Some boxes have a confidence or a track id, which training ignores. Check that the "
+            "files contain ground truth and not predictions."
         ),
         "keypoints": (
-            "Keypoints are dropped, and only the boxes are used. To train on keypoints, add "
-            f"{flag('task', 'keypoints')}."
+            "The annotations have keypoints, which are dropped. Only the boxes are used. To train "
+            f"on keypoints, add {flag('task', 'keypoints')}."
         ),
         "record_keypoints": (
-            "Keypoints are dropped from TFRecord files. To keep the keypoints, use these files as "
-            "the input_path of a pipeline config."
+            "The TFRecord files have keypoints, which are dropped when the files are read as "
+            "labelled images. To keep the keypoints, use these files as the input_path of a "
+            "pipeline config."
         ),
-        "mask": "Masks in an unsupported encoding are dropped, and only the boxes are used.",
+        "mask": (
+            "Some masks are in an unsupported encoding, so they are dropped. Only the boxes are "
+            "used."
+        ),
         "weight": (
-            "Object weights are dropped from TFRecord files. To keep the weights, use these files "
-            "as the input_path of a pipeline config."
+            "The TFRecord files have object weights, which are dropped when the files are read as "
+            "labelled images. To keep the weights, use these files as the input_path of a pipeline "
+            "config."
         ),
     }

@@ -45,9 +45,9 @@ def are_one_class(first: str, second: str, choice: str | None) -> bool | None:
 
 
 def ambiguous_classes_error() -> str:
-    """Returns the message for names of which `are_one_class` cannot tell whether they differ."""
+    """Returns the error message for two similar names that could be one class or two."""
     return (
-        "Class names differ only in case, spacing or look-alike letters. Add "
+        "Some class names differ only in case, spacing or look-alike letters. Add "
         f"{flag('similar_classes', 'merge')} if they are one class, or "
         f"{flag('similar_classes', 'keep')} if they are two."
     )

@@ -24,7 +24,10 @@ from object_detection._src.data.splits.choice import (
 )
 from object_detection._src.structures.skeleton import Skeleton
 
-_NO_SPLIT = Reason("in no split", "Images belong to no split, and are left out.")
+_NO_SPLIT = Reason(
+    "in no split",
+    "Some images belong to no split, so they are left out. To use them, add them to a split.",
+)
 
 
 @dataclass(frozen=True)
@@ -130,7 +133,10 @@ def split_data(
     for_training: bool = True,
     seen: SeenImages = NOTHING_SEEN,
 ) -> SplitData:
-    """Chooses the training and evaluation images, and completes the ledger. See `read_data`."""
+    """Chooses the training and evaluation images, and records how each file is used.
+
+    The arguments after `labelled` are those of `read_data`.
+    """
     samples = labelled.samples
     if for_training:
         splits = choose_splits(samples, train_split, eval_split, seen, findings)

@@ -53,7 +53,7 @@ def find_backgrounds(reading: Reading, folder: Folder) -> list[ImageEntry]:
     paths = [path for path in candidates if names.stem(path) not in maybe_labelled]
     if paths:
         folder.ledger.findings.note(
-            f"Images without a label file, used as background images: {len(paths):,}"
+            f"Images without a label file are used as background images ({len(paths):,} found)"
         )
     form = _OMITTING_FORMATS[0]
     return [ImageEntry("", path, format=form, is_sidecar=True, path=path) for path in paths]

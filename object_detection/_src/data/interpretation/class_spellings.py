@@ -62,9 +62,9 @@ def main_spellings(
         counts: The number of objects with each name.
         places: Where each name in `counts` occurs, for messages.
         class_lists: The lists of class names that are declared.
-        earlier: As in `unify_spellings`.
-        choice: As in `unify_spellings`.
-        findings: As in `unify_spellings`.
+        earlier: The class names of the model that is being fine-tuned, which stay separate.
+        choice: The value of --similar_classes: "merge", "keep", or None to decide from the names.
+        findings: Receives a note for each merge, and an error for each ambiguous pair of names.
     """
     listed = {name for classes in class_lists for name in classes}
     mains: dict[str, str] = {}

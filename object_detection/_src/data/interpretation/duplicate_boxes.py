@@ -36,7 +36,7 @@ def drop_duplicate_boxes(pictures: Mapping[ImageEntry, StoredImage], ledger: Led
 
 
 def without_duplicate_boxes(sample: CheckedSample) -> CheckedSample:
-    """Returns an image without duplicate objects, as merging classes makes them.
+    """Returns a copy of `sample` without duplicate objects, which merging classes can create.
 
     The rule is that of `drop_duplicate_boxes`, and the removals are recorded in the ledger.
     """
@@ -47,7 +47,7 @@ def without_duplicate_boxes(sample: CheckedSample) -> CheckedSample:
 
 
 def _distinct_rows(shapes: Sequence[Shape], scale: Sequence[int]) -> list[int]:
-    """Returns the index of one shape for each object. `scale` converts a box's edges to pixels."""
+    """Returns the indices of `shapes` without duplicates. `scale` converts box edges to pixels."""
     kept: list[int] = []
     slots_by_box: dict[object, list[int]] = collections.defaultdict(list)  # Positions in `kept`.
     for row, shape in enumerate(shapes):

@@ -36,15 +36,18 @@ _FLAGS = {annotation_format.name: annotation_format.flag for annotation_format i
 COPY = Reason("a copy")
 _OWN_IMAGE_MISSING = Reason(
     "its own image is missing",
-    "Annotations are left out, because their images are missing. They are not applied to images "
-    "with similar names, which have their own annotations. Restore the missing images, or delete "
-    "these annotations.",
+    "Some annotations are left out, because their images are missing. They are not applied to "
+    "images with similar names, which have their own annotations. Restore the missing images, or "
+    "delete these annotations.",
 )
 _JOINED = (
     "Some images have annotation files in several folders, each for different classes. Each "
     "image's annotations are merged."
 )
-DIFFERENT_LABELS = "Identical images have different labels. Each copy is used with its own labels."
+DIFFERENT_LABELS = (
+    "Some identical images have different labels. Each copy is used with its own labels. If one "
+    "copy's labels are wrong, remove that copy."
+)
 
 
 class Merger:

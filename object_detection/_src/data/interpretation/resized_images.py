@@ -56,7 +56,10 @@ def scale_to_images(
             )
         else:
             for entry, (declared, stored) in sizes.items():
-                case = f"declared {declared[1]}x{declared[0]}, stored {stored[1]}x{stored[0]}"
+                case = (
+                    f"the annotation says {declared[1]}x{declared[0]}, but the image is "
+                    f"{stored[1]}x{stored[0]}"
+                )
                 findings.error(_ambiguous_sizes_error(), f"{entry.place}: {case}")
 
 
@@ -95,7 +98,7 @@ def _fits(entry: ImageEntry, size: Sequence[int]) -> bool:
 
 
 def _ambiguous_sizes_error() -> str:
-    """Returns the message for images whose labels could be scaled or kept."""
+    """Returns the error message for when it is unclear whether labels need to be rescaled."""
     return (
         "Some images do not have the size that their annotations declare. If they were resized "
         f"after labelling, add {flag('resized_images', 'scale')}. If the coordinates already "

@@ -78,8 +78,8 @@ def _mark_normalized_entries(
                 normalized.append(entry)
             else:
                 findings.error(
-                    "Annotations mix normalized coordinates (0 to 1) and pixel coordinates. Use "
-                    "one unit for all boxes.",
+                    "The annotations mix normalized coordinates (0 to 1) and pixel coordinates. "
+                    "Use one unit for all boxes.",
                     entry.place,
                 )
     for entry in normalized:

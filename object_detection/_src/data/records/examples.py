@@ -23,11 +23,14 @@ MaskType = Literal["PNG_MASKS", "NUMERICAL_MASKS"]
 LABELLED_CLASSES = "image/labelled_classes"
 SOURCE_DIGEST = "image/source_sha256"
 
-CLIPPED = "Boxes extend outside their image, and are clipped."
-DROPPED = "Boxes have no area, are inverted or are not numbers, and are dropped."
+CLIPPED = "Some boxes extend outside their image, so they are clipped to its edges."
+DROPPED = (
+    "Some boxes have no area, so they are dropped. A box is kept only if its coordinates are "
+    "numbers, with xmin < xmax and ymin < ymax."
+)
 RELABELLED = (
-    "image/object/class/label does not match the label map's id for image/object/class/text. The "
-    "class text is used."
+    "In some records, the class id (image/object/class/label) does not match the id that the label "
+    "map gives the class name (image/object/class/text). The class name is used."
 )
 
 _EDGES = ("ymin", "xmin", "ymax", "xmax")
@@ -79,14 +82,14 @@ def _decode_mask(encoded: bytes | NDArray[np.float32], size: Size) -> CroppedMas
         mask = from_png(encoded)
         if mask.image_size == size:
             return mask
-        found = str(mask.image_size)
+        found = f"the shape {mask.image_size}"
     elif encoded.size == size[0] * size[1]:
         return CroppedMask.from_array(encoded.reshape(size))
     else:
         found = f"{encoded.size:,} values"
     raise BadRecordError(
-        "Masks differ in size from their image. Store them at the image's size.",
-        f"a mask is {found} and the image is {size}",
+        "Some masks differ in size from their image. Store each mask at the image's size.",
+        f"a mask has {found}, but the image has the shape {size}",
     )
 
 
@@ -145,7 +148,7 @@ class ExampleParser:
         )
         if not (np.isfinite(instances.weights) & (instances.weights >= 0)).all():
             kind = (
-                "Object weights are negative or not numbers. Set them to 1, or omit "
+                "Some object weights are negative or are not numbers. Set them to 1, or omit "
                 "image/object/weight."
             )
             raise BadRecordError(kind, f"image/object/weight is {instances.weights[:8]}")
@@ -155,6 +158,7 @@ class ExampleParser:
             instances = replace(instances, keypoints=self._keypoints(features, count))
         if not usable.all():
             instances = instances.select(usable)
+        labelled_ids = _feature_values(features, LABELLED_CLASSES, "int64_list")
         return Example(
             filename=_text_feature(features, "image/filename"),
             source_id=_text_feature(features, "image/source_id"),
@@ -163,8 +167,7 @@ class ExampleParser:
             declared_size=declared,
             instances=instances,
             repairs=repairs,
-            labelled_classes=frozenset(_feature_values(features, LABELLED_CLASSES, "int64_list"))
-            or None,
+            labelled_classes=frozenset(labelled_ids) or None,
             source_digest=_text_feature(features, SOURCE_DIGEST),
         )
 
@@ -187,15 +190,15 @@ class ExampleParser:
                     break
         if len(ids) != count:
             raise BadRecordError(
-                "Boxes have no class. Write image/object/class/label, or write "
+                "Some boxes have no class. Write image/object/class/label, or write "
                 "image/object/class/text and give a label map."
             )
         for id_ in ids:
             if not 1 <= id_ <= (self.num_classes or limits.CLASSES):
-                highest = ""
+                valid_ids = "Ids run from 1."
                 if self.num_classes:
-                    highest = f" to num_classes, which is {self.num_classes}"
-                raise BadRecordError(f"Class id {id_} is out of range. Ids run from 1{highest}.")
+                    valid_ids = f"Ids run from 1 to num_classes, which is {self.num_classes}."
+                raise BadRecordError(f"Class id {id_} is out of range. {valid_ids}")
         return np.array(ids, np.int32)
 
     def _id_of(self, text: str) -> int:
@@ -206,7 +209,7 @@ class ExampleParser:
                 did_you_mean(text, self.ids_by_text)
                 or " Add the class to the label map, or correct the records."
             )
-            raise BadRecordError(f"Class {text[:80]!r} is not in the label map.{advice}")
+            raise BadRecordError(f"The class {text[:80]!r} is not in the label map.{advice}")
         return id_
 
     def _keypoints(self, features: Any, count: int) -> NDArray[np.float32]:
@@ -226,7 +229,8 @@ class ExampleParser:
         points[np.less_equal(flags, 0) | ~np.isfinite(points).all(axis=1)] = np.nan
         if (points > _MAX_NORMALIZED).any():
             raise BadRecordError(
-                "Keypoints seem to be in pixels, but must be normalized to the range 0 to 1.",
+                "Some keypoints seem to be in pixels, but must be normalized to the range 0 to 1. "
+                "Divide x by the image's width and y by its height.",
                 f"the largest coordinate is {np.nanmax(points):g}",
             )
         return points.reshape(count, self.num_keypoints, 2)
@@ -240,17 +244,21 @@ class ExampleParser:
         numbers = feature.float_list.value
         if not pngs and not numbers:
             raise BadRecordError(
-                "load_instance_masks is set, but records hold no image/object/mask. Add masks to "
-                "the records, or set load_instance_masks: false."
+                "The config sets load_instance_masks, but some records hold no image/object/mask. "
+                "Add masks to the records, or set load_instance_masks: false."
             )
         stored_type = "PNG_MASKS" if pngs else "NUMERICAL_MASKS"
         if stored_type != self.mask_type:
             raise BadRecordError(
-                f"Records hold {stored_type}, not {self.mask_type}. Set mask_type: {stored_type}"
+                f"The records hold {stored_type}, but the input reader expects {self.mask_type}. "
+                f"Set mask_type: {stored_type}"
             )
         if len(numbers) % count or (pngs and len(pngs) != count):
             found = f"{len(pngs)} masks" if pngs else f"{len(numbers)} mask values"
-            raise BadRecordError("Each box needs one mask.", f"{found} for {count} boxes")
+            raise BadRecordError(
+                "Some records do not have one mask per box. Write the records again.",
+                f"{found} for {count} boxes",
+            )
         return list(pngs) or list(np.array(numbers, np.float32).reshape(count, -1))
 
 
@@ -307,7 +315,9 @@ def _features_of(data: bytes) -> Any:
     try:
         return TfExample.FromString(data).features.feature
     except DecodeError:
-        raise BadRecordError("Records are not tf.train.Example messages.") from None
+        raise BadRecordError(
+            "Some records are not tf.train.Example messages. Write the TFRecords again."
+        ) from None
 
 
 def _feature_values(features: Any, key: str, kind: str) -> list[Any]:
@@ -320,7 +330,7 @@ def _feature_values(features: Any, key: str, kind: str) -> list[Any]:
         return []
     values = list(getattr(features[key], found).value)
     if values and found != kind:
-        raise BadRecordError(f"{key} is written as {found}. It must be {kind}.")
+        raise BadRecordError(f"The feature {key} is written as {found}. It must be {kind}.")
     return values
 
 
@@ -351,8 +361,8 @@ def _object_lists(features: Any) -> dict[str, list[Any]]:
         )
     if lengths["bbox/ymin"] > limits.OBJECTS_PER_IMAGE:
         raise BadRecordError(
-            f"Images have more than {limits.OBJECTS_PER_IMAGE:,} objects. Cut the images into "
-            "tiles.",
+            f"Some images have more than {limits.OBJECTS_PER_IMAGE:,} objects. Cut the images "
+            "into tiles.",
             f"{lengths['bbox/ymin']:,} objects",
         )
     return lists
@@ -366,7 +376,7 @@ def _repair_boxes(
     Args:
         boxes: [N, 4]: ymin, xmin, ymax, xmax, as fractions of the image.
         declared: The image's height and width as the record states them, for the error message.
-        repairs: Is extended with a warning for each box that is clipped or must be dropped.
+        repairs: Receives a warning for each box that is clipped or must be dropped.
 
     Returns:
         The clipped boxes [N, 4], and a boolean mask [N] of the boxes to keep.
@@ -383,8 +393,8 @@ def _repair_boxes(
         if declared:
             size = f" in an image {declared[1]} wide and {declared[0]} high"
         raise BadRecordError(
-            "Box coordinates seem to be in pixels, but must be normalized to the range 0 to 1. "
-            "Divide x by the image's width and y by its height.",
+            "Some box coordinates seem to be in pixels, but must be normalized to the range 0 to "
+            "1. Divide x by the image's width and y by its height.",
             _describe_box(boxes[in_pixels][0]) + size,
         )
     clipped = np.clip(boxes, 0, 1)

@@ -42,8 +42,8 @@ def listing(folders: Sequence[Folder]) -> str:
 def is_untouched(source: DataSource, manifest: Manifest) -> bool:
     """Returns whether the data in `source` is unmodified since the `prepare` command read it.
 
-    Only file paths and modification times are compared. Data that is remote or in memory, or has
-    options of its own, always gives False.
+    Only file paths and modification times are compared. Data that is remote or in memory, or is a
+    `Dataset` with its own reading options, always gives False.
     """
     if not is_plain(source) or any(map(files.scheme, paths_in(source))):
         return False

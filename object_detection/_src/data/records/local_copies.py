@@ -12,7 +12,7 @@ from object_detection._src.base.errors import UserError
 
 
 class NoRoomError(Exception):
-    """Raised if the temporary folder has too little space. The message has no final stop."""
+    """Raised if the temporary folder has too little space for copies of the remote files."""
 
 
 class TemporaryFile:
@@ -57,8 +57,8 @@ def local_copies(
     folder = tempfile.gettempdir()
     if needed_bytes and needed_bytes > shutil.disk_usage(folder).free / 2:
         raise NoRoomError(
-            f"{folder} has too little free space to cache {progress.size(needed_bytes)} of remote "
-            "records"
+            f"The temporary folder {folder} has too little free space to cache "
+            f"{progress.size(needed_bytes)} of remote records."
         )
     copies = {}
     for path, key in keys.items():
@@ -75,7 +75,7 @@ def _key_of(path: str) -> _RemoteFile:
     try:
         return _RemoteFile(path, files.size(path), files.version(path))
     except OSError as error:
-        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+        raise UserError(f"The TFRecord file {path} cannot be read: {error.strerror}.") from None
 
 
 def _download(path: str, on_bytes: Callable[[int], object]) -> TemporaryFile:
@@ -84,6 +84,7 @@ def _download(path: str, on_bytes: Callable[[int], object]) -> TemporaryFile:
         files.copy(path, copy.path, on_bytes)
     except OSError as error:
         raise UserError(
-            f"{path} cannot be copied to {tempfile.gettempdir()}: {error.strerror}."
+            f"The TFRecord file {path} cannot be copied to {tempfile.gettempdir()}: "
+            f"{error.strerror}."
         ) from None
     return copy

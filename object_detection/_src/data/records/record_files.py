@@ -89,7 +89,9 @@ class RecordIndex:
                 with files.opened(self._readable_path(path)) as file:
                     self._scan(file, path, self._progress_callback(path, on_bytes))
             except OSError as error:
-                raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+                raise UserError(
+                    f"The TFRecord file {path} cannot be read: {error.strerror}."
+                ) from None
             self.file_starts.append(len(self._offsets))
 
     def __len__(self) -> int:
@@ -109,14 +111,20 @@ class RecordIndex:
                 file.seek(offset)
                 length = _length_in(file.read(_HEADER.size))
                 if length is None:
-                    raise UserError(f"{path} changed while it was in use. Start the run again.")
+                    raise UserError(
+                        f"The TFRecord file {path} changed while it was in use. Start the run "
+                        "again."
+                    )
                 data = file.read(length)
                 footer = file.read(_FOOTER.size)
         except OSError as error:
-            raise UserError(f"{path} can no longer be read: {error.strerror}.") from None
+            raise UserError(
+                f"The TFRecord file {path} can no longer be read: {error.strerror}."
+            ) from None
         if footer != _FOOTER.pack(_checksum(data)):
             raise BadRecordError(
-                "Records are damaged: their checksums are wrong. Copy or write the file again.",
+                "Some records are damaged: their checksums are wrong. Copy or write the file "
+                "again.",
                 f"at byte {offset:,}",
             )
         return data
@@ -149,15 +157,18 @@ class RecordIndex:
                     plain.write(block)
                     if plain.tell() > limits.UNPACKED_BYTES:
                         raise UserError(
-                            f"{path} unpacks to over {limits.UNPACKED_BYTES // 2**30} GiB. "
-                            "Unpack it yourself, with gunzip."
+                            f"The GZIP file {path} unpacks to over "
+                            f"{limits.UNPACKED_BYTES // 2**30} GiB. Unpack it yourself, with "
+                            "gunzip."
                         )
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise UserError(f"{path} is damaged: {error}. Copy or write it again.") from None
+            raise UserError(
+                f"The GZIP file {path} is damaged: {error}. Copy or write it again."
+            ) from None
         except OSError as error:
             raise UserError(
-                f"{path} cannot be unpacked to {copy.path}: {error.strerror}. Free up disk space, "
-                "or set TMPDIR to another folder."
+                f"The GZIP file {path} cannot be unpacked to {copy.path}: {error.strerror}. Free "
+                "up disk space, or set TMPDIR to another folder."
             ) from None
         self._copies[path] = copy
         on_bytes(files.size(path))
@@ -179,9 +190,9 @@ class RecordIndex:
                 good = len(self._offsets) - self.file_starts[-1]
                 problem = "cut short" if end > size else "damaged"
                 raise UserError(
-                    f"{path} is {problem} at byte {offset:,} of {size:,}, after {good:,} good "
-                    "records. Copy or write the file again, and make sure that the TFRecordWriter "
-                    "is closed."
+                    f"The TFRecord file {path} is {problem} at byte {offset:,} of {size:,}, after "
+                    f"{good:,} good records. Copy or write the file again, and make sure that the "
+                    "TFRecordWriter is closed."
                 )
             if length > limits.RECORD_BYTES:
                 raise UserError(
@@ -226,8 +237,8 @@ def _copies_if_room(
         return local_copies(paths, on_bytes)
     except NoRoomError as error:
         logger.warning(
-            "%s, so each record is downloaded every time it is read, which is slow. Set TMPDIR to "
-            "a larger disk, or mount the bucket.",
+            "%s Each record is therefore downloaded every time it is read, which is slow. Set "
+            "TMPDIR to a larger disk, or mount the bucket.",
             error,
         )
         return {}

@@ -146,7 +146,10 @@ def upright_shapes(sample: CheckedSample) -> Iterator[Shape]:
 def _upright_points(
     points: NDArray[np.float64], sample: CheckedSample, part: CheckedEntry
 ) -> NDArray[np.float64]:
-    """Converts points [..., 2], as y and x in the unit of `part`, to normalized upright points."""
+    """Normalizes points [..., 2] (y, x) to the range 0 to 1, and applies the EXIF orientation.
+
+    The points are in the unit of the annotations in `part`: pixels, or fractions of the image.
+    """
     if not part.entry.in_fractions:
         points = points / part.frame
     if part.frame != sample.picture.size:  # The image was labelled without its EXIF rotation.
@@ -168,7 +171,7 @@ def _upright_image_bytes(sample: CheckedSample) -> bytes:
             return encoded
         pixels = apply_orientation(decode_image(encoded), picture.orientation)
     except BadImageError as error:
-        raise UserError(f"{sample.path} can no longer be read: {error.detail}.") from None
+        raise UserError(f"The image {sample.path} can no longer be read: {error.detail}.") from None
     return encode_image(pixels, "JPEG")
 
 

@@ -111,8 +111,11 @@ class RecordSource:
         """Marks a record as bad and warns, or raises `UserError` if too many records are bad."""
         self._bad.add(number)
         if too_many_bad(len(self._bad), len(self)):
-            raise UserError(f"{len(self._bad):,} of {len(self):,} records are unusable. {problem}")
-        self._warn_once(number, f"A record is skipped. {problem}")
+            raise UserError(
+                f"{len(self._bad):,} of {len(self):,} records are unusable, which is too many to "
+                f"skip. {problem}"
+            )
+        self._warn_once(number, f"A record is unusable, so it is skipped. {problem}")
 
     def _warn_once(self, subject: int | str, message: str) -> None:
         with self._lock:

@@ -67,7 +67,8 @@ def training_tiles(
         else:
             occupied.append(candidate)
     count = min(max(len(occupied) // _OCCUPIED_PER_EMPTY, _MIN_EMPTY), len(empty))
-    return occupied + [empty[(2 * i + 1) * len(empty) // (2 * count)] for i in range(count)]
+    evenly_spaced = [empty[(2 * i + 1) * len(empty) // (2 * count)] for i in range(count)]
+    return occupied + evenly_spaced
 
 
 def as_tiles(samples: Sequence[CheckedSample], tile: int) -> list[CheckedSample]:

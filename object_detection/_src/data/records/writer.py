@@ -66,9 +66,8 @@ def to_example(image: LabelledImage) -> TfExample:
         points = instances.keypoints.reshape(-1, 2)
         for axis, values in zip("yx", np.nan_to_num(points).T, strict=True):
             features[f"image/object/keypoint/{axis}"].float_list.value.extend(values.tolist())
-        visibility = np.where(
-            np.isnan(points[:, 0]), 0, 2
-        )  # COCO's flags: 0 unlabelled, 2 visible.
+        # COCO's visibility flags are 0 for an unlabelled keypoint, and 2 for a visible one.
+        visibility = np.where(np.isnan(points[:, 0]), 0, 2)
         features["image/object/keypoint/visibility"].int64_list.value.extend(visibility.tolist())
     return example
 

@@ -107,13 +107,14 @@ def read(document: Document) -> AnnotationFile | None:
             box = geometry.around_keypoints(points)
             entry.shapes.append(Shape(name, box, keypoints=points, occluded_keypoints=occluded))
         else:
-            entry.unread.append(f"{place}: keypoints without a box")
+            entry.unread.append(f"{place} has keypoints without a box")
 
     warnings = []
     if box_format != "xywh" and not options.get("box_format"):
         warnings.append(
-            f"bbox is read as {box_format} instead of COCO's xywh, because {box_format} matches "
-            f"the annotations' areas or polygons. To override this, set {flag('box_format')}."
+            f"The bbox values are read as {box_format} instead of COCO's xywh, because "
+            f"{box_format} matches the annotations' areas or polygons. To override this, set "
+            f"{flag('box_format')}."
         )
     used = {shape.name for entry in entries.values() for shape in entry.shapes}
     unused_parents = {category.get("supercategory") for category in categories} - used

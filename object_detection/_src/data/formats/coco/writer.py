@@ -1,4 +1,4 @@
-"""Writes COCO JSON: one annotation file for each split, about the images in one folder."""
+"""Writes COCO JSON: one annotation file for each split, with all images in one folder."""
 
 import json
 from collections.abc import Collection, Iterator, Sequence
@@ -46,27 +46,27 @@ def _files(data: LabelSet, findings: Findings) -> Files:
 
 def _report_losses(data: LabelSet, findings: Findings) -> None:
     if any(label.shape.is_crowd for image in data.images for label in image.labels):
-        findings.note("Crowds and ignore regions are written with iscrowd")
+        findings.note("Crowds and ignore regions are written as annotations with iscrowd set to 1")
     data.warn_where(
         lambda shape: shape.difficult and not shape.is_crowd,
         "COCO cannot mark an object as difficult, so difficult objects become ordinary objects.",
         findings,
     )
     data.warn_of_partly_labelled_images(
-        "The key labelled_classes says which. Other programs ignore that key, and take objects of "
-        "the other classes for background.",
+        "Each image's labelled_classes key lists those classes. Other programs ignore that key, "
+        "and treat unlabelled objects of the other classes as background.",
         findings,
     )
     skeleton = data.skeleton
     if skeleton and skeleton.flip_permutation != Skeleton(skeleton.names).flip_permutation:
         findings.warn(
-            "COCO cannot say which keypoints swap places when an image is flipped. To keep the "
+            "COCO cannot record which keypoints swap places when an image is flipped. To keep the "
             "pairs, give the keypoints names such as left_eye and right_eye."
         )
 
 
 def _categories(data: LabelSet, posed_classes: Collection[int]) -> list[dict[str, Any]]:
-    """Returns COCO's categories. Those whose class id is in `posed_classes` get the skeleton."""
+    """Returns COCO's categories. `posed_classes` has the ids of the classes with keypoints."""
     categories = []
     for category in data.categories:
         fields: dict[str, Any] = {"id": category.coco_id, "name": category.name}
@@ -93,7 +93,7 @@ def _image(image_id: int, image: ImageLabels, split: str) -> dict[str, Any]:
 def _annotations(
     data: LabelSet, images: Sequence[ImageLabels], posed_classes: Collection[int]
 ) -> Iterator[dict[str, Any]]:
-    """Yields COCO's annotations for `images`. Both are numbered from 1."""
+    """Yields COCO's annotations for `images`. Annotation ids and image ids count from 1."""
     coco_ids = {category.class_id: category.coco_id for category in data.categories}
     count = 0
     for image_id, image in enumerate(images, 1):

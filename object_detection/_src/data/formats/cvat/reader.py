@@ -100,7 +100,7 @@ def _entry(image: Element, path: str, classes: set[str], *, reads_keypoints: boo
         elif reads_keypoints and child.tag in ("skeleton", "points"):
             poses.append(child)
         elif child.tag != "tag":  # A tag describes the whole image.
-            entry.unread.append(f"{place}: {child.tag!s}")
+            entry.unread.append(f"{place} has a <{child.tag!s}> element")
     # The stacking order matters only where background shapes cut holes.
     if any(drawn.shape.name == BACKGROUND for _, drawn in layered_shapes):
         layered_shapes.sort(key=lambda pair: pair[0])
@@ -151,7 +151,7 @@ def _add_poses(entry: ImageEntry, groups: list[object], poses: list[Element], pl
             box = geometry.around_keypoints(points)
             entry.shapes.append(Shape(name, box, keypoints=points, occluded_keypoints=occluded))
         else:
-            entry.unread.append(f"{place}: a skeleton with no visible keypoint")
+            entry.unread.append(f"{place} has a skeleton with no visible keypoint")
     loose_points.attach(entry, groups, loose)
 
 

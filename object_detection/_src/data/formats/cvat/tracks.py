@@ -1,7 +1,7 @@
 """Converts the tracks of "CVAT for video" XML to the <image> elements of "CVAT for images".
 
-A track is one object, with a shape in some frames. In the frames between two shapes, the object
-moves linearly. It is absent from a shape marked `outside` until its next shape.
+A track is one object, with a shape (such as a box) in each of its keyframes. Between keyframes, the
+shape is interpolated linearly. A shape marked `outside` hides the object until the next keyframe.
 """
 
 import bisect
@@ -24,12 +24,13 @@ _MOVING_ATTRIBUTES = ("xtl", "ytl", "xbr", "ybr", "cx", "cy", "rx", "ry")
 _CVAT_NAME = re.compile(r"frame_(\d{6,12})")
 _NUMBERED_NAME = re.compile(r"(.*?)(\d{1,12})")
 _NOT_INTERPOLATED = (
-    "Frames are left out, because they lie between two shapes of a track that have different "
-    "numbers of points. Export the task from CVAT again, which writes a shape for every frame."
+    "Some video frames are left out, because a track cannot be interpolated between keyframes that "
+    "have different numbers of points. Export the task from CVAT again, which writes a shape for "
+    "every frame."
 )
-_NO_IMAGE = "Some annotated frames of the video have no image, and are left out."
+_NO_IMAGE = "Some annotated frames of the video have no image file, so they are left out."
 
-# A track's shapes in the frames around one frame, and how far that frame is towards the second.
+# A track's keyframes before and after a frame, and the frame's position between them, from 0 to 1.
 Span = tuple[Element, Element, float]
 
 
@@ -162,7 +163,7 @@ def _numbered_images(folder: Folder) -> dict[tuple[str, str], dict[int, str]]:
 def _spans(
     shapes: dict[int, Element], frames: Sequence[int], *, holds_last: bool
 ) -> Iterator[tuple[int, Span]]:
-    """Yields each of `frames` in which a track is visible, with the track's shapes around it.
+    """Yields each of `frames` in which a track is visible, with the keyframes before and after.
 
     Args:
         shapes: The track's shapes by frame number.
@@ -185,7 +186,7 @@ def _spans(
 
 
 def _interpolated(span: Span, place: str) -> Element | None:
-    """Returns the shape between two shapes of a track, or None if their points do not correspond.
+    """Interpolates a track's shape between two keyframes. Returns None if point counts differ.
 
     A mask does not move, and stays as it is until the track's next shape.
     """

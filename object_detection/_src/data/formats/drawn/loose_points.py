@@ -72,9 +72,13 @@ def make_objects(entry: ImageEntry, points: Sequence[LoosePoint]) -> None:
         keypoints = tuple(point.keypoint for point in members)
         place = members[0].place
         if len(keypoints) == 1:
-            entry.unread.append(f"{place}: a single point. Draw a box around its object")
+            entry.unread.append(
+                f"{place} is a single point, which gives no box. Draw a box around its object"
+            )
         elif len({keypoint.name for keypoint in keypoints}) < len(keypoints):
-            entry.unread.append(f"{place}: points of several objects. Draw a box around each")
+            entry.unread.append(
+                f"{place}: the points belong to several objects. Draw a box around each object"
+            )
         else:
             box = geometry.around_keypoints(keypoints)
             entry.shapes.append(Shape(UNNAMED_CLASS, box, keypoints=keypoints))
@@ -104,6 +108,6 @@ def _contains(shape: Shape, point: Keypoint) -> bool:
 def unused_points_warning() -> str:
     """Returns the warning for point annotations that are read without keypoints."""
     return (
-        "Point annotations are left out. To train on them as keypoints, add "
+        "The data has point annotations, which are left out. To train on them as keypoints, add "
         f"{flag('task', 'keypoints')}."
     )

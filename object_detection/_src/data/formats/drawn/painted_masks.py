@@ -103,7 +103,8 @@ def from_label_studio_rle(packed: list[int], size: Size, place: str) -> CroppedM
         lengths, values = _unpack_runs(bytes(packed), height * width * _CHANNELS)
     except ValueError:
         raise UserError(
-            f"{place}: the brush mask is damaged, or is not {width}x{height}. Export it again."
+            f"{place}: the brush mask is damaged, or does not have the image's size, "
+            f"{width}x{height}. Export the annotations again."
         ) from None
     pixel_counts = np.diff(np.cumsum(lengths) // _CHANNELS, prepend=0)
     opacities = values[pixel_counts > 0]

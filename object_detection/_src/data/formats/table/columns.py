@@ -97,7 +97,9 @@ def from_header(cells: Sequence[str], path: str) -> Columns:
     plain = list(map(plain_name, cells))
     repeated = [cells[i] for i in columns.values() if plain.count(plain[i]) > 1]
     if repeated:
-        raise UserError(f"{path} has two columns named {repeated[0]}. Remove one.")
+        raise UserError(
+            f"The table {path} has two columns named {repeated[0]!r}. Remove one of them."
+        )
     # A bare "width" or "height" is the image's, unless no other column gives the box's extent.
     for side, far_edge in (("width", "xmax"), ("height", "ymax")):
         if side not in columns:
@@ -113,13 +115,16 @@ def from_header(cells: Sequence[str], path: str) -> Columns:
         columns["ymin"] = columns.pop("y")
     if "x3" in plain:
         raise UserError(
-            f"{path} has four corners for each box, which is not supported. Use the columns "
-            f"{_NEEDED}."
+            f"The table {path} has four corners for each box, which is not supported. Use the "
+            f"columns {_NEEDED}."
         )
     best_box = max(_BOX_COLUMN_SETS, key=lambda box: len(columns.keys() & box))
     missing = [key for key in ("filename", "class", *best_box) if key not in columns]
     if missing:
-        message = f"{path} has no column {', '.join(missing)}. The required columns are {_NEEDED}."
+        message = (
+            f"The table {path} has no column {', '.join(missing)}. The required columns are "
+            f"{_NEEDED}."
+        )
         if len(columns.keys() & best_box) > 2:
             raise UserError(message)
         raise UnreadableError(message)
@@ -145,8 +150,8 @@ def from_layout(rows: Sequence[Sequence[str]], path: str) -> Columns:
         if re.fullmatch(layout, signature):
             return {meaning: first + i for i, meaning in enumerate(meanings) if meaning}
     raise UnreadableError(
-        f"{path} has no header row, and its columns cannot be inferred. Add a header with the "
-        f"columns {_NEEDED}."
+        f"The table {path} has no header row, and its columns cannot be inferred. Add a header "
+        f"with the columns {_NEEDED}."
     )
 
 

@@ -59,8 +59,8 @@ def _data_rows(table: CsvTable, path: str) -> list[Row]:
             continue  # Concatenated tables repeat their header.
         if any(cells[len(header) :]):
             raise UserError(
-                f"{path}:{line} has {len(cells)} cells, but the header has {len(header)}. Put "
-                "quotes around values that contain the separator."
+                f"{path}:{line}: the row has {len(cells)} cells, but the header has {len(header)}. "
+                "Put quotes around values that contain the separator."
             )
         rows.append((line, cells))
     return rows
@@ -116,7 +116,7 @@ def _entries(
     for place, row in records:
         name = row.get("filename")
         if not name:
-            raise UserError(f"{place} has no filename. Fill it in, or remove the row.")
+            raise UserError(f"{place}: the row has no filename. Fill it in, or remove the row.")
         if any("\n" in cell for cell in (name, row.get("class", ""))):
             raise UserError(
                 f"{place}: a file name or class name spans several lines. Check for an unclosed "
@@ -153,8 +153,8 @@ def _shape(
     x, y, third, fourth = (number(row.get(key), f"{place}: {key}", mark) for key in keys)
     if row.get("angle") and number(row["angle"], f"{place}: the angle", mark):
         raise UserError(
-            f"{place} has the angle {row['angle']}, but rotated boxes are not supported in CSV "
-            "files. Export axis-aligned boxes, or remove the angle column if the boxes are "
+            f"{place}: the row has the angle {row['angle']}, but rotated boxes are not supported "
+            "in CSV files. Export axis-aligned boxes, or remove the angle column if the boxes are "
             "already axis-aligned."
         )
     is_crowd = is_set(row.get("is_crowd"))

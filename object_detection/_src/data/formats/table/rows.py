@@ -55,4 +55,6 @@ def _rows(document: Document, separator: str) -> Iterator[Row]:
                 yield reader.line_num, stripped
     except csv.Error as error:
         place = f"{document.path}:{reader.line_num}"
-        raise _OpenQuoteError(f"{place}: {error}. Check for an unclosed quote.") from None
+        raise _OpenQuoteError(
+            f"{place}: the line is not valid CSV ({error}). Check for an unclosed quote."
+        ) from None

@@ -19,8 +19,8 @@ from object_detection._src.structures.masks import CroppedMask, Size
 MAX_OBJECTS = 254  # The value 255 marks the borders of objects.
 _MIN_INSIDE = 0.8  # The fraction of a mask that must lie in its object's box.
 _MISMATCH = (
-    "Masks in SegmentationObject are left out, because they are damaged or do not match the "
-    "objects in the XML file. Only the boxes are used."
+    "Some masks in the SegmentationObject folder are left out, because they are damaged or do not "
+    "match the objects in the XML file. Only the boxes are used."
 )
 
 
@@ -68,7 +68,8 @@ def paint(
 
     Returns:
         The PNG, and whether masks overlap. A shared pixel goes to the smallest of its objects, so
-        that no object is hidden by a larger one. The numbers in `crowds` hide no object.
+        that no object is hidden by a larger one. Crowds, whose object numbers are in `crowds`, are
+        painted first, below all other objects.
     """
     numbers = np.zeros(size, np.uint8)
     areas = {number: mask.area for number, mask in masks.items()}
@@ -83,7 +84,10 @@ def paint(
 
 
 def _palette() -> bytes:
-    """Returns VOC's 256 colours, which deal a number's bits to red, green and blue from the top."""
+    """Returns PASCAL VOC's standard palette, as the RGB bytes of 256 colours.
+
+    An index's bits go to red, green and blue in turn, starting at each channel's highest bit.
+    """
     numbers = np.arange(256)
     colours = np.zeros((256, 3), int)
     for bit in range(8):

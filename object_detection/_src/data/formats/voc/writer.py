@@ -28,11 +28,12 @@ _tag = builder.E
 def _files(data: LabelSet, findings: Findings) -> Files:
     """Yields each image's XML file and masks, each split's list, and the label map."""
     class_names = {category.class_id: category.name for category in data.categories}
-    for name in filter(_NOT_XML.search, class_names.values()):
-        raise UserError(
-            f"The class {name!a} has a control character, which XML cannot hold. Rename the class "
-            f"with {flag('rename_classes')}."
-        )
+    for name in class_names.values():
+        if _NOT_XML.search(name):
+            raise UserError(
+                f"The class {name!a} has a control character, which XML cannot hold. Rename the "
+                f"class with {flag('rename_classes')}."
+            )
     _report_losses(data, findings)
     for image in data.images:
         painted = _painted_masks(image, findings)
@@ -62,17 +63,20 @@ def _files(data: LabelSet, findings: Findings) -> Files:
 def _report_losses(data: LabelSet, findings: Findings) -> None:
     data.warn_where(
         lambda shape: shape.keypoints,
-        "VOC cannot hold keypoints, so they are left out. COCO and YOLO keep them.",
+        "VOC cannot hold keypoints, so they are left out. To keep them, use the COCO or YOLO "
+        "format.",
         findings,
     )
     data.warn_where(
         lambda shape: shape.is_crowd,
-        "VOC has no crowds or ignore regions. They are written as objects that are marked "
-        "difficult and ignore, which some programs train on.",
+        "VOC has no crowds or ignore regions. They are written as objects with the flags "
+        "<difficult> and <ignore>. Some programs disregard these flags, and train on such objects.",
         findings,
     )
     data.warn_of_partly_labelled_images(
-        "VOC cannot say which, so objects of the other classes now count as background.", findings
+        "VOC cannot record this, so unlabelled objects of the other classes will count as "
+        "background.",
+        findings,
     )
 
 
@@ -88,7 +92,7 @@ def _painted_masks(image: ImageLabels, findings: Findings) -> bytes | None:
     if max(outlines) > masks.MAX_OBJECTS:
         findings.warn(
             f"VOC holds the masks of at most {masks.MAX_OBJECTS} objects in an image. Images with "
-            "more objects get only boxes. COCO keeps all masks.",
+            "more objects get only boxes. To keep all masks, use the COCO format.",
             image.path,
         )
         return None
@@ -99,8 +103,8 @@ def _painted_masks(image: ImageLabels, findings: Findings) -> bytes | None:
     painted, has_overlaps = masks.paint(by_number, image.size, crowds)
     if has_overlaps:
         findings.warn(
-            "VOC's masks cannot overlap, so a pixel of several objects goes to the smallest. COCO "
-            "keeps the overlaps.",
+            "VOC's masks cannot overlap, so each pixel that several objects share is given to the "
+            "smallest of them. To keep the overlaps, use the COCO format.",
             image.path,
         )
     return painted

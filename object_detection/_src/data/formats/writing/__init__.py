@@ -1,1 +1,1 @@
-"""What the writers of all annotation formats share."""
+"""Holds the data classes and file helpers that all annotation writers share."""

@@ -1,4 +1,4 @@
-"""Defines what a writer of an annotation format is given, and what it returns."""
+"""Defines the input (`LabelSet`) and the interface (`LabelWriter`) of the annotation writers."""
 
 import collections
 import posixpath
@@ -29,7 +29,7 @@ class Label(NamedTuple):
 
 @dataclass(frozen=True)
 class ImageLabels:
-    """The labels of one upright image."""
+    """The labels of one image, in pixels, after its EXIF orientation has been applied."""
 
     path: str  # Within the format's image folder. No two paths are equal without their extensions.
     size: Size
@@ -73,7 +73,7 @@ class LabelSet:
         for image in self.images:
             if image.labelled_classes is not None:
                 findings.warn(
-                    f"Images were labelled for only some classes. {consequence}", image.path
+                    f"Some images were labelled for only some classes. {consequence}", image.path
                 )
 
 

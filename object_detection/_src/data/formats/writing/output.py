@@ -57,7 +57,7 @@ class UniqueStems:
 
 
 def portable_stem(text: str) -> str:
-    """Returns `text` as the start of a file name that works on every system and in every list."""
+    """Makes `text` a file name stem that is safe on any OS, and in lists such as train.txt."""
     plain = _UNPORTABLE.sub("_", printable(unicodedata.normalize("NFC", text)).strip())
     short = plain.encode()[:_MAX_STEM_BYTES].decode(errors="ignore").strip()
     return _INNER_ENDING.sub("_", short) or "image"
@@ -69,7 +69,7 @@ def printable(text: str) -> str:
 
 
 def portable_image(encoded: bytes, original_name: str) -> tuple[bytes, str]:
-    """Returns an image as a file that every tool shows in the same way, and the file's extension.
+    """Returns an image's bytes as a plain JPEG or PNG, and the file extension to use.
 
     Tools disagree on EXIF rotation, transparency and bit depth. So the bytes are kept only for an
     ordinary JPEG or PNG without an EXIF rotation. Any other image is encoded again, from the pixels
@@ -109,6 +109,6 @@ def refuse_nonempty_folder(out: str) -> None:
     entries = itertools.filterfalse(files.is_junk, files.names_in(out))
     if any(not drafts.is_draft(files.join(out, name)) for name in entries):
         raise UserError(
-            f"{out} is not empty, and may hold labels that were corrected by hand. Choose another "
-            f"{flag('out')}, or add {flag('overwrite', True)}."
+            f"The folder {out} is not empty, and may hold labels that were corrected by hand. "
+            f"Choose another {flag('out')}, or add {flag('overwrite', True)}."
         )

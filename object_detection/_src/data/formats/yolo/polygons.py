@@ -1,7 +1,7 @@
 """Converts any segmentation to the single polygon that a YOLO row can hold.
 
-Separate parts and holes are joined to the main outline by cuts without width. The polygon runs
-along each cut twice, so that filling the polygon gives the original mask.
+Separate parts and holes are joined to the main outline by zero-width bridges. The polygon runs
+along each bridge there and back, so that filling the polygon gives the original mask.
 """
 
 import collections
@@ -36,7 +36,7 @@ def loops_of(outline: Outline, size: Size) -> list[Loop]:
 
 
 def joined(loops: list[Loop]) -> Loop:
-    """Joins outlines into one polygon, each by a short cut to the longest outline."""
+    """Joins outlines into one polygon, with a zero-width bridge from each to the longest."""
     main, *others = sorted(loops, key=len, reverse=True)
     branches: dict[int, list[Loop]] = collections.defaultdict(list)
     for loop in others:

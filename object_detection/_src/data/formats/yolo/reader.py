@@ -75,7 +75,8 @@ def read(document: Document) -> AnnotationFile | None:
         place = f"{path}:{line}"
         if not words:
             raise UserError(
-                f"{place} is {label[:60]!r}. A YOLO row needs a class and four numbers."
+                f"{place}: the row {label[:60]!r} has no coordinates. A YOLO row needs a class and "
+                "four numbers."
             )
         values = _numbers(words, place)
         shape = to_shape(_class_name(label, settings, place), values, layout, place)
@@ -179,8 +180,8 @@ def _class_name(label: str, settings: YoloSettings, place: str) -> str:
     if not is_number(label):
         if classes and label not in classes.values():
             raise UserError(
-                f"{place} has class {label[:60]!r}, which is not in {settings.path}. Add the "
-                "class there, or correct the label."
+                f"{place}: the row has class {label[:60]!r}, which is not in {settings.path}. Add "
+                "the class there, or correct the label."
             )
         return label
     index = number(label, f"{place}: the class")
@@ -192,7 +193,7 @@ def _class_name(label: str, settings: YoloSettings, place: str) -> str:
     else:
         known = f"a class index must be an integer from 0 to {_MAX_UNNAMED_CLASSES - 1:,}"
     raise UserError(
-        f"{place} has class {index:g}, but {known}. Correct the label or the class list."
+        f"{place}: the row has class {index:g}, but {known}. Correct the label or the class list."
     )
 
 
@@ -220,8 +221,9 @@ def _layout(folder: Folder, settings: YoloSettings) -> RowLayout:
     if settings.values:  # Ultralytics reads poses only if the YAML file has kpt_shape.
         return RowLayout()
     raise UserError(
-        f"The YOLO rows in {folder.root} may be polygons, or boxes with keypoints. Add "
-        f"{flag('format', 'yolo_segment')} or {flag('format', 'yolo_pose')}."
+        f"The YOLO rows in {folder.root} could be either polygons or boxes with keypoints. Add "
+        f"{flag('format', 'yolo_segment')} for polygons, or {flag('format', 'yolo_pose')} for "
+        "keypoints."
     )
 
 

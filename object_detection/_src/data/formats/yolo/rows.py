@@ -95,7 +95,7 @@ def to_shape(name: str, values: Sequence[float], layout: RowLayout, place: str) 
     if length >= 6 and not layout.pose_length and not is_tracked:
         if length % 10 == 9 and not any(value % 1 for value in values[4::5]):
             raise UserError(
-                f"{place} seems to contain several rows. Put each object on its own line."
+                f"{place}: the line seems to contain several rows. Put each object on its own line."
             )
         points = values[: length - length % 2]
         if max(points) <= _MAX_NORMALIZED:
@@ -106,7 +106,7 @@ def to_shape(name: str, values: Sequence[float], layout: RowLayout, place: str) 
             return Shape(name, box, [points])
     elif length >= 6 and layout.pose_length and length - layout.pose_length not in (0, 1):
         raise UserError(
-            f"{place} has {length} values after its class, but kpt_shape requires "
+            f"{place}: the row has {length} values after its class, but kpt_shape requires "
             f"{layout.pose_length}. Correct the row or kpt_shape."
         )
     elif length >= 4 and max(values[:4]) <= _MAX_NORMALIZED:
@@ -121,12 +121,14 @@ def to_shape(name: str, values: Sequence[float], layout: RowLayout, place: str) 
         if 0 <= values[4] <= 1 or values[4] % 1 == 0:
             return Shape(name, box, dropped=("confidence",), score=confidence(values[4]))
         raise UserError(
-            f"{place} has {values[4]:g} after its box, which is neither a confidence nor a track "
-            "id. If the value is an angle, export rotated boxes as four corners (YOLO OBB)."
+            f"{place}: the row has the value {values[4]:g} after its box, which is neither a "
+            "confidence nor a track id. If the value is an angle, export rotated boxes as four "
+            "corners (YOLO OBB)."
         )
+    shown = " ".join(f"{value:g}" for value in values[:8])
     raise UserError(
-        f"{place} has {' '.join(f'{value:g}' for value in values[:8])} after its class. A YOLO "
-        "row needs the box's centre x, centre y, width and height, normalized to the range 0 to 1."
+        f"{place}: the row has {shown} after its class. A YOLO row needs the box's centre x, "
+        "centre y, width and height, normalized to the range 0 to 1."
     )
 
 
@@ -144,7 +146,9 @@ def to_keypoints(
     else:
         is_labelled = points.max(axis=1) > 0
     if points[is_labelled, :2].max(initial=0) > _MAX_NORMALIZED:
-        raise UserError(f"{place} has keypoints in pixels. Normalize them to the range 0 to 1.")
+        raise UserError(
+            f"{place}: the row has keypoints in pixels. Normalize them to the range 0 to 1."
+        )
     rows = zip(names, points.tolist(), is_labelled, strict=True)
     return tuple(Keypoint(name, point[1], point[0]) for name, point, is_kept in rows if is_kept)
 

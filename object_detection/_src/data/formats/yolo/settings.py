@@ -60,17 +60,15 @@ class YoloSettings:
         shape = self.values.get("kpt_shape")
         if not shape:
             return None
+        problem = (
+            f"{self.path}: kpt_shape is {shape}. It must be [number of keypoints, 2 or 3], "
+            "such as [17, 3] or [4, 2]."
+        )
         if not isinstance(shape, list) or len(shape) != 2:
-            raise UserError(
-                f"{self.path}: kpt_shape is {shape}. It must be [number of keypoints, 2 or 3], "
-                "such as [17, 3]."
-            )
+            raise UserError(problem)
         count, width = (int(number(value, f"{self.path}: kpt_shape")) for value in shape)
         if count < 1 or width not in (2, 3):
-            raise UserError(
-                f"{self.path}: kpt_shape is {shape}. It must be [number of keypoints, 2 or 3], "
-                "such as [17, 3] or [4, 2]."
-            )
+            raise UserError(problem)
         return count, width
 
     def skeleton(self, class_name: str, count: int) -> Skeleton:
@@ -99,7 +97,8 @@ class YoloSettings:
             names = numbered(count)
         if len(names) != count or len(set(names)) != count:
             raise UserError(
-                f"{self.path}: kpt_names has {', '.join(names)}. It needs {count} different names."
+                f"{self.path}: kpt_names is {list(names)}. It must hold {count} different names, "
+                "one for each keypoint."
             )
         return Skeleton(names, mirrors=tuple((names[i], names[j]) for i, j in enumerate(order)))
 
@@ -287,9 +286,9 @@ def _fallback_settings(folder: Folder, directory: str) -> list[YoloSettings]:
     if is_yaml(folder.named_file):
         return all_settings
     folder.ledger.findings.warn(
-        "YOLO label files have no class list in their folder or its parents, so a class list from "
-        "another folder is used.",
-        f"{directory}: {all_settings[0].path}",
+        "Some YOLO label files have no class list in their folder or its parents, so a class list "
+        "from another folder is used. Check that it is the right list.",
+        f"{directory} uses {all_settings[0].path}",
     )
     return all_settings
 

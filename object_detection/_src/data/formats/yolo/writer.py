@@ -65,8 +65,8 @@ def _files(data: LabelSet, findings: Findings) -> Files:
 def _report_losses(data: LabelSet, findings: Findings) -> None:
     data.warn_where(
         lambda shape: shape.is_crowd,
-        "YOLO has no crowds or ignore regions, so they are left out, and count as background. COCO "
-        "keeps them.",
+        "YOLO has no crowds or ignore regions, so they are left out, and count as background. To "
+        "keep them, use the COCO format.",
         findings,
     )
     data.warn_where(
@@ -75,29 +75,40 @@ def _report_losses(data: LabelSet, findings: Findings) -> None:
         findings,
     )
     data.warn_of_partly_labelled_images(
-        "YOLO cannot say which, so objects of the other classes now count as background.", findings
+        "YOLO cannot record this, so unlabelled objects of the other classes will count as "
+        "background.",
+        findings,
     )
     if any(label.shape.score for image in data.images for label in image.labels):
         findings.note("YOLO labels cannot hold the model's scores. COCO and VOC labels keep them.")
     for split in sorted(data.by_split.keys() - names.SPLITS.keys()):
         findings.warn(
-            "YOLO has only the splits train, val and test, so data.yaml omits others.", split
+            "YOLO has only the splits train, val and test, so the splits listed below are left "
+            "out of data.yaml.",
+            split,
         )
 
 
 def _choose_task(data: LabelSet, findings: Findings) -> str:
-    """Returns Ultralytics' name for the richest kind of row that every object can be written as."""
+    """Chooses the Ultralytics task to write the labels for, and warns of what it cannot hold.
+
+    The task is "pose" if any object has keypoints, "segment" if every object has a mask, and
+    "detect" otherwise.
+    """
     objects = [label.shape for image in data.images for label in image.labels]
     objects = [shape for shape in objects if not shape.is_crowd]
     has_outline = [shape.outline is not None for shape in objects]
     if data.skeleton and any(shape.keypoints for shape in objects):
         if any(has_outline):
             findings.warn(
-                "YOLO holds either keypoints or masks, so the masks are left out. For masks, add "
-                f"{flag('task', 'masks')}. COCO keeps both."
+                "YOLO holds either keypoints or masks, so the masks are left out. To write the "
+                f"masks instead, add {flag('task', 'masks')}. To keep both, use the COCO format."
             )
         if data.skeleton.edges:
-            findings.note("YOLO labels cannot hold the lines between keypoints. COCO keeps them.")
+            findings.note(
+                "YOLO labels cannot hold the skeleton's edges, so they are left out. The COCO "
+                "format keeps them."
+            )
         return "pose"
     if not any(has_outline):
         return "detect"
@@ -106,7 +117,7 @@ def _choose_task(data: LabelSet, findings: Findings) -> str:
     data.warn_where(
         lambda shape: shape.outline is None and not shape.is_crowd,
         "YOLO needs a mask for every object or for none. Some objects have no mask, so all masks "
-        "are left out. COCO keeps them.",
+        "are left out. To keep the masks, use the COCO format.",
         findings,
     )
     return "detect"
@@ -124,12 +135,12 @@ def _box(shape: Shape, image: ImageLabels) -> list[str]:
 
 
 def _polygon(shape: Shape, image: ImageLabels, findings: Findings) -> list[str]:
-    """Returns the words of an object's polygon. A mask without pixels gives the object's box."""
+    """Formats an object's polygon as normalized x, y values. An empty mask gives its box."""
     loops = polygons.loops_of(shape.outline or [], image.size)
     if len(loops) > 1:
         findings.warn(
             "YOLO has one polygon per object, so a mask's separate parts and holes are joined by "
-            "cuts without width. Some programs draw the cuts as thin lines.",
+            "zero-width bridges. Some programs draw these bridges as thin lines.",
             image.path,
         )
     polygon = geometry.corners(shape.box)
@@ -137,8 +148,9 @@ def _polygon(shape: Shape, image: ImageLabels, findings: Findings) -> list[str]:
         polygon = polygons.joined(loops).ravel().tolist()
     if not loops or np.abs(np.subtract(geometry.bounds([polygon]), shape.box)).max() > 1:
         findings.warn(
-            "In YOLO, an object's box is the box around its mask. Some boxes change by more than a "
-            "pixel, or have an empty mask that becomes the box. COCO keeps both.",
+            "YOLO stores no box beside a polygon, so each box becomes the bounding box of its "
+            "mask. In some images, this moves a box by more than a pixel, or an empty mask is "
+            "replaced by its box. To keep both boxes and masks, use the COCO format.",
             image.path,
         )
     return _fractions(polygon, image)
@@ -147,7 +159,7 @@ def _polygon(shape: Shape, image: ImageLabels, findings: Findings) -> list[str]:
 def _keypoints(
     shape: Shape, skeleton: Skeleton, image: ImageLabels, findings: Findings
 ) -> list[str]:
-    """Returns the words for the x, y and visibility of each of the skeleton's keypoints."""
+    """Formats an object's keypoints for a YOLO row: normalized x, y and a visibility for each."""
     height, width = image.size
     words = []
     for x, y, visibility in shape.keypoint_rows(skeleton.names):
@@ -171,8 +183,9 @@ def _pose_settings(skeleton: Skeleton, num_classes: int) -> dict[str, Any]:
 
 
 def _split_lists(data: LabelSet, settings: dict[str, Any]) -> Files:
-    """Adds each split to `settings`, as its folder or else as a list of images, which is yielded.
+    """Adds each split's path to `settings` (data.yaml), and yields any list files, like train.txt.
 
+    A split that fills exactly one folder is given as that folder. Any other split gets a list file.
     Ultralytics requires "train" and "val", so they are listed even if they are empty.
     """
     splits = data.by_split
