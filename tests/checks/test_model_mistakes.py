@@ -49,7 +49,7 @@ def test_mask_settings_on_a_model_without_masks(mask_project):
         ),
         ('feature_extractor { type: "ssd_inception_v2" }', "not supported in model.faster_rcnn"),
         ("second_stage_box_predictor { rfcn_box_predictor {} }", "R-FCN supports neither"),
-        ("number_of_stages: 1", "Use 2, or 3 for masks"),
+        ("number_of_stages: 1", "number_of_stages: the value is 1"),
         ("first_stage_max_proposals: 0", "out of range"),
     ],
 )
