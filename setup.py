@@ -21,7 +21,10 @@ def dependencies() -> list[str]:
         trainer = [each.replace("tensorflow>=", f"{build}>=") for each in listed["trainer"]]
         return listed["dependencies"] + trainer
     if not set(wanted) <= listed["runtimes"].keys():
-        raise SystemExit(f"{RUNTIME} is {os.environ[RUNTIME]!r}. Use onnx, tflite or onnx,tflite.")
+        raise SystemExit(
+            f"The environment variable {RUNTIME} is {os.environ[RUNTIME]!r}. Set it to onnx, "
+            "tflite or onnx,tflite."
+        )
     return listed["dependencies"] + [listed["runtimes"][name] for name in wanted]
 
 

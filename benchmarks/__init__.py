@@ -1,1 +1,1 @@
-"""Our speed beside upstream's, measured in one run. See docs/performance.md."""
+"""Benchmarks of this package's speed and accuracy. docs/performance.md has the results."""

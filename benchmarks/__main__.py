@@ -1,4 +1,7 @@
-"""Times training, input, evaluation and inference, ours and a peer's in turn."""
+"""Times training, data loading, evaluation and inference, alternating with a baseline.
+
+The baseline is upstream or PyTorch.
+"""
 
 import argparse
 import dataclasses
@@ -112,7 +115,7 @@ class Bench:
         return WORKLOADS[workload].write_config(self.shared, self._fresh(), num_classes)
 
     def _trained(self, workload: str, num_classes: int) -> tuple[Path, Path]:
-        """Returns a config and a run folder. Both sides read the same checkpoint."""
+        """Trains a checkpoint for both implementations to load. Returns its config and folder."""
         config, run = self._config(workload, num_classes), self._fresh()
         OURS.run("train", config, run, _CHECKPOINT_STEPS)
         return config, run
@@ -127,7 +130,7 @@ def step_times(timing: Timing) -> list[float]:
 
 
 def report(title: str, timings: Timings, samples_of: Callable[[Timing], list[float]]) -> None:
-    """Prints each side's median, also as a multiple of ours, and its range and peak memory."""
+    """Prints each implementation's median time, its ratio to ours, its range and peak memory."""
     samples = {name: [s for run in runs for s in samples_of(run)] for name, runs in timings.items()}
     ours = statistics.median(samples[OURS.name])
     print(title)
@@ -157,7 +160,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=2)
     given = parser.parse_args()
     if unknown := set(given.parts) - set(parts):
-        parser.error(f"There is no {unknown.pop()}. Choose from {', '.join(parts)}.")
+        parser.error(f"There is no benchmark {unknown.pop()}. Choose from {', '.join(parts)}.")
     places = given.shared.absolute(), given.environments.absolute()
     with tempfile.TemporaryDirectory() as folder:
         for name in given.parts:

@@ -1,4 +1,4 @@
-"""Measures mAP on real and generated data sets: after a fixed time of training, or after none."""
+"""Measures mAP on real and synthetic data sets, after a fixed training time or zero-shot."""
 
 import argparse
 import os
@@ -27,7 +27,7 @@ Metrics = dict[str, float]
 
 @dataclass(frozen=True)
 class DataSet:
-    """A data set's folder, and the flags that train on it and score its test images."""
+    """A benchmark data set: its folder, and the flags for training on it and for evaluating it."""
 
     folder: str
     flags: str = ""
@@ -71,7 +71,7 @@ _WORD = "raccoon"
 
 @dataclass(frozen=True)
 class Task:
-    """One model, or one special measurement, on one data set."""
+    """One accuracy measurement: a model, or a special experiment, on one data set."""
 
     data_name: str
     model: str
@@ -80,7 +80,10 @@ class Task:
     on_validation: bool
 
     def measure(self, seed: int) -> Metrics:
-        """Returns the metrics of a run's last step, because its best was chosen by them."""
+        """Runs the task, and returns the metrics after the last training step.
+
+        The best checkpoint is not used, because it was selected on the same images.
+        """
         if self.model == "no-training":
             return object_detection.load(_LABELLER, classes=[_WORD]).evaluate(self.data)
         if self.model in ("added-class", "added-photos"):
@@ -89,7 +92,10 @@ class Task:
             return added_class.add_class(self.data, out, seed, in_other_photos=in_other_photos)
         run = self.out / f"{self.data_name}-{self.model}-{seed}"
         if run.exists():
-            raise SystemExit(f"{run} exists, and would be resumed. Remove it.")
+            raise SystemExit(
+                f"The run folder {run} already exists, so training would resume it. Remove the "
+                "folder."
+            )
         data_set = DATA_SETS[self.data_name]
         flags = [f"--model_dir={run}", f"--seed={seed}", f"--time_budget={data_set.time_budget}"]
         if not self.on_validation:
@@ -106,7 +112,7 @@ class Task:
         return last
 
     def _model_labels(self) -> Path:
-        """Returns a data set of the training images, labelled by OWL-ViT from one word."""
+        """Labels the training images with OWL-ViT from a one-word prompt. Returns the data set."""
         folder = self.out / "model-labels"
         if not folder.exists():
             training = read_data(str(self.data), Findings()).training
@@ -122,7 +128,7 @@ def _command(*arguments: object) -> None:
 
 
 def find_data(name: str, places: Sequence[Path], out: Path) -> Path:
-    """Returns a data set's folder. One that is generated or converted is written into `out`."""
+    """Returns a data set's folder, after generating or converting the data in `out` if needed."""
     folder = DATA_SETS[name].folder
     if (out / folder).exists():
         return out / folder
@@ -130,14 +136,17 @@ def find_data(name: str, places: Sequence[Path], out: Path) -> Path:
         return _GENERATED[folder](out / folder)
     found = next((place / folder for place in places if (place / folder).exists()), None)
     if found is None:
-        raise SystemExit(f"{folder} is not in {places[-1]}. docs/performance.md has its source.")
+        raise SystemExit(
+            f"The data set {folder} is not in {places[-1]}. docs/performance.md says where to "
+            "download it."
+        )
     if folder == "glue_tubes":
         return write_as_coco(found, out / folder)
     return found
 
 
 def table(scores: Mapping[tuple[str, str], float]) -> str:
-    """Formats mAPs by (data set, model), with each model's mean if it has run on every set."""
+    """Formats a table of mAPs by data set and model. Models run on all data sets get a mean."""
     data_names = list(dict.fromkeys(data_name for data_name, _ in scores))
     models = list(dict.fromkeys(model for _, model in scores))
     rows = [["Model", *data_names, "Mean"], ["---"] * (len(data_names) + 2)]
@@ -160,14 +169,23 @@ def _parse_arguments() -> argparse.Namespace:
         "tasks",
         nargs="*",
         default=["suite:auto"],
-        help=f"DATA:MODEL, where DATA is suite or one of {', '.join(DATA_SETS)}; "
-        f"or one of {', '.join(SPECIAL_TASKS)}",
+        help="what to measure: either DATA:MODEL, where DATA is `suite` or one of "
+        f"{', '.join(DATA_SETS)}, or one of {', '.join(SPECIAL_TASKS)}",
     )
     shared = os.environ.get("OBJECT_DETECTION_SHARED")
     parser.add_argument("--shared", type=Path, default=shared, required=not shared)
-    parser.add_argument("--data", type=Path, default="build/datasets", help="further data sets")
+    parser.add_argument(
+        "--data",
+        type=Path,
+        default="build/datasets",
+        help="the folder that holds the additional data sets",
+    )
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--validation", action="store_true", help="for tuning: score no test image")
+    parser.add_argument(
+        "--validation",
+        action="store_true",
+        help="evaluate on the validation split, and never on test images. Use this for tuning",
+    )
     parser.add_argument("--out", type=Path, default="runs/accuracy")
     return parser.parse_args()
 
@@ -181,9 +199,13 @@ def _tasks(given: argparse.Namespace) -> list[Task]:
             names = [x for x in SUITE if SUITE[x].has_validation_split or not given.validation]
         for name in names:
             if name not in DATA_SETS:
-                raise SystemExit(f"There is no {name}. Choose from {', '.join(DATA_SETS)}.")
+                raise SystemExit(
+                    f"There is no data set {name}. Choose from {', '.join(DATA_SETS)}."
+                )
             if given.validation and not DATA_SETS[name].has_validation_split:
-                raise SystemExit(f"{name} has no validation split beside its test split.")
+                raise SystemExit(
+                    f"The data set {name} has no separate validation split. Remove --validation."
+                )
             data = find_data(name, [given.shared / "datasets", given.data], given.out)
             tasks.append(Task(name, model or "auto", data, given.out, given.validation))
     return tasks

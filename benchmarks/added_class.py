@@ -1,4 +1,7 @@
-"""Adds platelets to a model of BCCD's other classes, from images labelled for platelets alone."""
+"""Measures forgetting: adds the platelet class to a model of BCCD's other two classes.
+
+The images for the second training run are labelled only for platelets.
+"""
 
 import shutil
 import statistics
@@ -19,10 +22,10 @@ _ADDED = "Platelets"
 
 
 def add_class(bccd: Path, out: Path, seed: int, *, in_other_photos: bool) -> dict[str, float]:
-    """Returns `FIGURES` on the test split. Every run has the default settings.
+    """Trains on two classes, then adds platelets, and returns the test metrics in `FIGURES`.
 
-    With `in_other_photos`, the first run has half of the images and the second run the other half.
-    Otherwise both have all of them.
+    Every run has the default settings. With `in_other_photos`, each of the two runs trains on a
+    different half of the images. Otherwise both runs train on all images.
     """
     name = "other" if in_other_photos else "same"
     old_data = _relabelled(bccd, out / f"{name}-old", lambda label: label != _ADDED)
@@ -63,7 +66,7 @@ def _relabelled(bccd: Path, folder: Path, is_kept: Callable[[str], bool]) -> Pat
 
 
 def _keep_half(folder: Path, *, parity: int) -> None:
-    """Keeps the training and validation images with even numbers, or with odd ones."""
+    """Keeps half of the training and validation images: the even-numbered or the odd-numbered."""
     for split in ("train", "val"):
         path = folder / "ImageSets" / "Main" / f"{split}.txt"
         listed = path.read_text().split()

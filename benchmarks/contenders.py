@@ -1,4 +1,4 @@
-"""Runs one side's driver in a process of its own, and notes when each unit of its work ends."""
+"""Runs one implementation's benchmark script in a subprocess, and records each step's end time."""
 
 import os
 import re
@@ -34,7 +34,7 @@ class Contender:
     environment: Mapping[str, str] = field(default_factory=dict)
 
     def run(self, *arguments: object, steps: int | None = None) -> Timing:
-        """The process is stopped after so many steps, or else runs to its end."""
+        """Runs the script, and returns its timing. If `steps` is set, stops after that many."""
         # TensorFlow 2's variables break TensorFlow 1. A search path may hide upstream's package.
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("TF", "PYTHONPATH"))}
         started, ends, output, peak = time.monotonic(), dict[str, float](), [], 0
@@ -61,7 +61,10 @@ class Contender:
 
 
 def _peak_bytes(pid: int) -> int:
-    """0 once it has ended. The figure that `wait` gives would include this process's memory."""
+    """Returns a process's peak resident memory in bytes, or 0 if the process has ended.
+
+    The value is read from /proc, because the figure from `wait` would include the parent's memory.
+    """
     found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
     return 1024 * int(found[1]) if found else 0
 
@@ -79,7 +82,11 @@ def pytorch(environments: Path, *, in_bfloat16: bool = False) -> Contender:
 
 
 def upstream(generation: str, environments: Path) -> list[Contender]:
-    """As installed, TensorFlow 2.13 turns oneDNN on for some processors only."""
+    """Returns the configurations of upstream to time, for the `generation` "tf1" or "tf2".
+
+    TF2 is timed by default and with oneDNN on and off, because TensorFlow 2.13 enables oneDNN only
+    on some processors.
+    """
     python, driver = python_of(generation, environments), f"upstream_{generation}"
     settings: dict[str, dict[str, str]] = {
         "upstream": {},

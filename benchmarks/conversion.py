@@ -99,7 +99,7 @@ def read_with_pycocotools(out: Path) -> Objects:
 
 
 def largest_shift(original: Objects, found: Objects) -> float:
-    """Returns the most pixels that any edge moved, or infinity if the objects differ."""
+    """Returns the largest shift of any box edge in pixels, or infinity if the objects differ."""
     if original.keys() != found.keys():
         return np.inf
     shifts = [0.0]

@@ -1,4 +1,4 @@
-"""Exports a run in each format, and prints its mAP, its size and its time for one image."""
+"""Exports a run in each format, and prints each export's mAP, file size and latency."""
 
 import argparse
 import statistics

@@ -1,4 +1,4 @@
-"""Generated data sets in COCO's format, for what no real one at hand has."""
+"""Generates synthetic data sets in COCO format, for keypoints, tiles and dense masks."""
 
 import json
 import math
@@ -17,7 +17,7 @@ _SEED_CELL = 50  # Pixels. Each seed lies within a cell of a grid.
 
 
 def write_figures(folder: Path, counts: tuple[int, int] = (600, 100), side: int = 256) -> Path:
-    """Stick figures that face the viewer, and lean either way. Their two sides look alike."""
+    """Writes a keypoint data set of stick figures, whose left and right sides look alike."""
     category = {"name": "figure", "keypoints": KEYPOINTS, "skeleton": _SKELETON}
     return _write(folder, counts, [category], lambda rng: _figures(side, rng))
 
@@ -28,7 +28,10 @@ def write_specks(
     size: tuple[int, int] = (4000, 3000),
     per_image: int = 30,
 ) -> Path:
-    """Discs and squares of 20 pixels, among strokes of their colours. `size` is width, height."""
+    """Writes a data set of 20-pixel discs and squares, among distracting strokes of their colours.
+
+    `size` is the images' width and height.
+    """
     categories = [{"name": name} for name in SPECKS]
     return _write(folder, counts, categories, lambda rng: _specks(size, per_image, rng))
 
@@ -36,7 +39,7 @@ def write_specks(
 def write_seeds(
     folder: Path, counts: tuple[int, int], size: tuple[int, int], per_image: int
 ) -> Path:
-    """Ellipses of about 30 pixels that do not touch, with polygons. `size` is width, height."""
+    """Writes a mask data set of separate 30-pixel ellipses. `size` is the width and height."""
     return _write(folder, counts, [{"name": "seed"}], lambda rng: _seeds(size, per_image, rng))
 
 
@@ -95,7 +98,10 @@ def _figures(side: int, rng: np.random.Generator) -> tuple[Image.Image, Objects]
 
 
 def _pose(rng: np.random.Generator) -> np.ndarray:
-    """Returns x, y [K, 2] for a figure that is about 1 high. Its left is on the viewer's right."""
+    """Returns a random figure's keypoints [K, 2] as x, y. The figure is about 1 unit high.
+
+    The figure faces the viewer, so its left side is on the right of the image.
+    """
     lean = rng.uniform(-30, 30)
 
     def step(length: float, degrees: float) -> np.ndarray:

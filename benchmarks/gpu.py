@@ -1,6 +1,6 @@
-"""Measures each family's training step on this machine's GPU, or else its CPU, beside PyTorch's.
+"""Times each model family's training step, and PyTorch's, on the GPU or else on the CPU.
 
-The images are generated, and the weights random, so it needs no other files.
+The images are synthetic and the weights are random, so the benchmark needs no downloads.
 """
 
 import argparse
@@ -43,7 +43,7 @@ _IMAGES, _EVALUATION_IMAGES = 1000, 8
 
 
 def write_photos(path: Path, count: int) -> Path:
-    """The demo's shapes, enlarged and with grain, so that they decode as slowly as photographs."""
+    """Writes large, noisy images of the demo's shapes, which decode as slowly as photographs."""
     rng = np.random.default_rng(0)
     grain = rng.integers(0, 16, (480, 640, 1), np.uint8)
 
@@ -82,11 +82,15 @@ def main() -> None:
     parts = [*FAMILIES, "budget"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
-    parser.add_argument("--replay", type=Path, help="only write the steps here, for replay.py")
+    parser.add_argument(
+        "--replay",
+        type=Path,
+        help="write the compiled training steps to this folder for replay.py, and time nothing",
+    )
     parser.add_argument("--environments", type=Path, default=ROOT)
     given = parser.parse_args()
     if unknown := set(given.parts) - set(parts):
-        parser.error(f"There is no {unknown.pop()}. Choose from {', '.join(parts)}.")
+        parser.error(f"There is no benchmark {unknown.pop()}. Choose from {', '.join(parts)}.")
     has_gpu = can_use_gpu()
     steps = 100 if has_gpu else 6
     with tempfile.TemporaryDirectory() as name:
@@ -96,7 +100,11 @@ def main() -> None:
             write_photos(folder / "eval.record", _EVALUATION_IMAGES),
         )
         if not given.replay:
-            print("On the GPU, with its memory" if has_gpu else "On the CPU, at batches of 2 or 1")
+            print(
+                "Measured on the GPU. The memory figures are GPU memory"
+                if has_gpu
+                else "Measured on the CPU, with a batch size of 2 or 1"
+            )
         for part in given.parts:
             workload = FAMILIES.get(part, _DEMO)
             if not (has_gpu or given.replay or part == "budget"):
@@ -107,7 +115,8 @@ def main() -> None:
                 given.replay.mkdir(parents=True, exist_ok=True)
                 written = "arguments" in figures_of(_DRIVER, "lower", config, given.replay / part)
                 print(
-                    f"{part:14}", "written" if written else "not compiled: its images' size varies"
+                    f"{part:14}",
+                    "written" if written else "not compiled, because its input size varies",
                 )
             elif part in FAMILIES:
                 print(row(part, batch, figures_of(_DRIVER, "steps", config, steps)), flush=True)
@@ -117,7 +126,10 @@ def main() -> None:
                     print(row("  in PyTorch", batch, figures), flush=True)
             elif not given.replay:
                 run = figures_of(_DRIVER, "budget", config, folder / "run", _BUDGET_SECONDS)
-                print(f"A compiled run took {run['share']:.0%} of a budget of {_BUDGET_SECONDS} s")
+                print(
+                    f"A run with the XLA-compiled step took {run['share']:.0%} of its time budget "
+                    f"of {_BUDGET_SECONDS} s"
+                )
 
 
 if __name__ == "__main__":

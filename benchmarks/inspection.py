@@ -35,7 +35,7 @@ class Measurement(NamedTuple):
 
 
 def write_variants(data: Path, target: Path) -> None:
-    """Copies a data set, with `_FACTOR` variants of each image that are not near-copies."""
+    """Copies a data set, with `_FACTOR` variants of each image that are not near-duplicates."""
     paths = [path for path in data.rglob("*") if path.is_file()]
     stems = {path.stem for path in paths if path.suffix.lower() in _IMAGE_SUFFIXES}
     for path in paths:
@@ -61,7 +61,7 @@ def _write_image_variants(path: Path, variants: list[Path]) -> None:
 
 
 def measure(data: Path, out: Path) -> Measurement:
-    """Runs the command in a process of its own, whose start-up is part of the time."""
+    """Runs `inspect` in a new process, and returns its time, with start-up, and its peak memory."""
     command = [sys.executable, "-m", "object_detection", "inspect", str(data), f"--out={out}"]
     with tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()
@@ -92,15 +92,23 @@ def main() -> None:
         )
     ratio = large.seconds / small.seconds
     growth = (large.peak_kib - small.peak_kib) / (large.num_images - small.num_images)
-    print(f"Ratio of times: {ratio:.1f}. Memory for each further image: {growth:.1f} KiB")
+    print(
+        f"Large data set's time divided by the small one's: {ratio:.1f}. Memory per additional "
+        f"image: {growth:.1f} KiB"
+    )
     if large.num_images != _FACTOR * small.num_images:
         raise SystemExit("The larger data set was not read in full.")
     if small.seconds > _MOST_SECONDS:
-        raise SystemExit(f"DATA may take at most {_MOST_SECONDS} s.")
+        raise SystemExit(f"Target missed: inspecting DATA took longer than {_MOST_SECONDS} s.")
     if ratio > _MOST_RATIO:
-        raise SystemExit(f"Ten times the images may take at most {_MOST_RATIO} times as long.")
+        raise SystemExit(
+            f"Target missed: ten times the images took more than {_MOST_RATIO} times as long."
+        )
     if growth > _MOST_KIB_PER_IMAGE:
-        raise SystemExit(f"Each further image may take at most {_MOST_KIB_PER_IMAGE} KiB.")
+        raise SystemExit(
+            f"Target missed: each additional image took more than {_MOST_KIB_PER_IMAGE} KiB of "
+            "memory."
+        )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
-"""Measures how many errors planted in training labels `inspect --model` puts first.
+"""Measures how well `inspect --model` finds errors that were injected into training labels.
 
-The model is trained on the labels with the errors. The start of the list has as many entries as
-5% of the training labels, which is also the number of planted errors.
+The model is trained on the corrupted labels. Errors are injected into 5% of the labels, and the
+benchmark counts how many of them are among the same number of top-ranked suspects.
 """
 
 import argparse
@@ -22,7 +22,7 @@ _SAME_OBJECT_IOU = 0.5
 
 
 def points_at(suspect: Suspect, error: PlantedError) -> bool:
-    """Returns whether a suspect is the planted label, or proposes the box of the removed one."""
+    """Returns whether a suspect identifies an injected error: its label, or its removed box."""
     if suspect.image != Path(error.image).name:
         return False
     opinion = suspect.label
@@ -38,7 +38,7 @@ def points_at(suspect: Suspect, error: PlantedError) -> bool:
 
 
 def summary(suspects: Sequence[Suspect], errors: Sequence[PlantedError], num_labels: int) -> str:
-    """Describes the planted errors among the first suspects, in all and by kind."""
+    """Describes how many injected errors the top-ranked suspects hold, in total and by kind."""
     first = suspects[: round(SHARE * num_labels)]
     planted = collections.Counter(error.kind for error in errors)
     found = collections.Counter(
@@ -62,7 +62,7 @@ def main() -> None:
     for name in given.names:
         out = given.out / f"{name}-{given.seed}"
         if out.exists():
-            raise SystemExit(f"{out} exists. Remove it.")
+            raise SystemExit(f"The output folder {out} already exists. Remove it.")
         errors, num_labels = plant_errors(
             given.shared / "datasets" / name, out / "data", given.seed
         )

@@ -33,7 +33,7 @@ def _readers(train: Path, evaluation: Path, labels: Path, more: str = "") -> str
 
 
 def raccoon(source: Path, folder: Path) -> str:
-    """Writes the records, and returns the config's override."""
+    """Writes the raccoon training records, and returns config text that reads the data set."""
     from benchmarks.workloads import write_raccoon_record
 
     write_raccoon_record(source, folder / "train")

@@ -1,4 +1,7 @@
-"""Measures masks with tiles: the time for four times the pixels and objects, and peak memory."""
+"""Measures the time and peak memory of tiled instance segmentation, at two image sizes.
+
+The larger image has four times as many pixels and objects.
+"""
 
 import argparse
 import contextlib
@@ -28,7 +31,7 @@ _MASK_MAP = "DetectionMasks_Precision/mAP"
 
 
 class Scene(NamedTuple):
-    """The size and the number of objects of a data set's one training and one validation image."""
+    """The image size and object count of a data set with one training and one validation image."""
 
     width: int
     height: int
@@ -43,7 +46,7 @@ _LARGE = Scene(4000, 3000, 2000)
 
 
 def run_verb(*arguments: object) -> float:
-    """Runs a verb in a process of its own, and returns that process's peak memory in GiB."""
+    """Runs a subcommand in a new process, and returns that process's peak memory in GiB."""
     command = [sys.executable, "-m", "object_detection", *map(str, arguments)]
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(command, stdout=log, stderr=log)
@@ -56,7 +59,7 @@ def run_verb(*arguments: object) -> float:
 
 
 def train(scratch: Path) -> Path:
-    """Trains `nano` from random weights on tiles of such images, and returns the run's folder."""
+    """Trains `nano` from scratch on tiles of synthetic images, and returns the run folder."""
     data = write_seeds(scratch / "training", (8, 1), (1000, 750), 125)
     options = ["--model=nano", "--weights=none", "--task=masks", f"--tile={_TILE}", "--seed=0"]
     run = scratch / "run"
@@ -65,7 +68,10 @@ def train(scratch: Path) -> Path:
 
 
 def measure_memory(run: Path, data: Path, scratch: Path) -> list[str]:
-    """Prints the peak memory of `evaluate` and `predict` on the large image. Returns the misses."""
+    """Prints the peak memory of `evaluate` and `predict` on the large image.
+
+    Returns a message for each target that was missed.
+    """
     scored, found = scratch / "scored", scratch / "found"
     peaks = {
         "evaluate": run_verb("evaluate", run, "--data", data, "--out", scored),
@@ -80,12 +86,15 @@ def measure_memory(run: Path, data: Path, scratch: Path) -> list[str]:
     for verb, peak in peaks.items():
         print(f"{verb}: peak memory {peak:.2f} GiB")
         if peak >= _MOST_GIB:
-            misses.append(f"{verb} must take under {_MOST_GIB} GiB.")
+            misses.append(f"Target missed: {verb} took {_MOST_GIB} GiB of memory or more.")
     return misses
 
 
 def measure_time(run: Path, small: Path, large: Path, rounds: int) -> list[str]:
-    """Prints each stage's processor time on both images, without start-up. Returns the misses."""
+    """Prints each stage's CPU time on the small and the large image, excluding start-up.
+
+    Returns a message for each target that was missed.
+    """
     detector = object_detection.load(run)
 
     def prepare_tiles(data: Path) -> None:
@@ -110,7 +119,10 @@ def measure_time(run: Path, small: Path, large: Path, rounds: int) -> list[str]:
         ratio = for_large / for_small
         print(f"{name}: {for_small:.2f} s, then {for_large:.2f} s. Ratio: {ratio:.1f}")
         if ratio > _MOST_RATIO:
-            misses.append(f"{name} may take at most {_MOST_RATIO} times as long.")
+            misses.append(
+                f"Target missed: {name} took more than {_MOST_RATIO} times as long on the large "
+                "image."
+            )
     return misses
 
 
@@ -124,7 +136,11 @@ def _seconds(stage: Callable[[Path], object], data: Path) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--run", type=Path, help="a run with masks and tiles, in place of training")
+    parser.add_argument(
+        "--run",
+        type=Path,
+        help="an existing run with masks and tiles to measure, instead of training a new run",
+    )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)

@@ -15,10 +15,10 @@ from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.data.ingest.split_data import SplitData, read_data
 from object_detection._src.structures.boxes import iou
 
-KINDS = ("missing box", "wrong class", "loose box", "box on nothing")
+KINDS = ("missing box", "wrong class", "loose box", "spurious box")
 SHARE = 0.05
 _LOOSE_IOU = (0.3, 0.6)  # The range of a loose box's IoU with the right box.
-_MAX_STRAY_IOU = 0.1  # A box on nothing overlaps no object by more than this.
+_MAX_STRAY_IOU = 0.1  # A spurious box overlaps no object by more than this.
 _MAX_DRAWS = 1000
 
 Box = NDArray[np.float64]  # [4]: ymin, xmin, ymax, xmax, as fractions of the image.
@@ -83,7 +83,7 @@ def _labels_of(sample: CheckedSample, data: SplitData) -> list[_Label]:
 
 
 def _loosened(box: Box, random: np.random.Generator) -> Box | None:
-    """Returns the box with each edge moved at random, or None if no draw gives a loose box."""
+    """Moves each edge of a box at random to make it loose. Returns None if every attempt fails."""
     sides = np.tile(box[2:] - box[:2], 2)
     for _ in range(_MAX_DRAWS):
         moved = (box + sides * random.uniform(-0.5, 0.5, 4)).clip(0, 1)
@@ -95,7 +95,7 @@ def _loosened(box: Box, random: np.random.Generator) -> Box | None:
 def _moved_to_background(
     box: Box, objects: NDArray[np.float64], random: np.random.Generator
 ) -> Box | None:
-    """Returns a box of the same size that is clear of `objects` [N, 4], or None if none fits."""
+    """Moves a box to a random place away from `objects` [N, 4]. Returns None if there is none."""
     size = box[2:] - box[:2]
     for _ in range(_MAX_DRAWS):
         corner = random.uniform(0, 1 - size)

@@ -1,4 +1,4 @@
-"""Times `prepare` on many folders whose images share their names, and on a tenth of them."""
+"""Times `prepare` on data sets of two sizes, whose folders all use the same image file names."""
 
 import argparse
 import io
@@ -20,7 +20,7 @@ _MOST_RATIO = 12
 
 
 def write_folders(root: Path, count: int) -> None:
-    """Half of the folders have YOLO files beside their images, and one table labels the rest."""
+    """Writes `count` folders of tiny images: half with YOLO labels, and half with one CSV file."""
     rows = ["filename,class,xmin,ymin,xmax,ymax"]
     for folder in range(count):
         (root / f"clip{folder}").mkdir(parents=True)
@@ -43,7 +43,7 @@ def seconds_to_prepare(data: Path) -> float:
         seconds = time.perf_counter() - start
         written = len(RecordIndex(list(map(str, Path(out).glob("*.record")))))
     if written != len(list(data.glob("*/*.jpg"))):
-        raise SystemExit(f"Only {written:,} images of {data} were written.")
+        raise SystemExit(f"`prepare` wrote only {written:,} of the images in {data}.")
     return seconds
 
 
@@ -66,7 +66,9 @@ def main() -> None:
         print(f"{count * _IMAGES_PER_FOLDER:,} images in {count} folders: {seconds:.2f} s")
     print(f"Ratio: {large / small:.1f}")
     if large > _MOST_RATIO * small:
-        raise SystemExit(f"Ten times the images may take at most {_MOST_RATIO} times as long.")
+        raise SystemExit(
+            f"Target missed: ten times the images took more than {_MOST_RATIO} times as long."
+        )
 
 
 if __name__ == "__main__":

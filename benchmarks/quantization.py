@@ -1,4 +1,4 @@
-"""Trains a quantization-aware SSD on BCCD, and scores both of its integer files."""
+"""Trains an SSD on BCCD with quantization-aware training, and evaluates two 8-bit exports."""
 
 import argparse
 from pathlib import Path

@@ -1,7 +1,8 @@
-"""Times the steps that `make bench-gpu ARGS=--replay=FOLDER` wrote: python replay.py FOLDER
+"""Times the training steps that `make bench-gpu ARGS=--replay=FOLDER` saved.
 
-It needs only JAX, which has the same compiler. A replay leaves out TensorFlow's input and dispatch,
-and was lowered for the machine that wrote it, so it is no figure for training itself.
+Run it as `python replay.py FOLDER`. It needs only JAX, which also compiles with XLA. The times
+exclude TensorFlow's input pipeline and dispatch overhead, and the steps were lowered for the
+machine that saved them. They are therefore not the speed of real training.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The workloads: real configs, on the raccoon data set, with no fine-tune checkpoint."""
+"""Defines the benchmark workloads: real configs that train from scratch on the raccoon data."""
 
 import csv
 import itertools
@@ -30,7 +30,7 @@ class Workload:
     override: str = ""
 
     def write_config(self, shared: Path, folder: Path, num_classes: int) -> Path:
-        """Writes the raccoon training record and a config that names it, and returns its path."""
+        """Writes the raccoon records and a config for them. Returns the config's path."""
         raccoon = shared / "datasets" / "raccoon"
         write_raccoon_record(raccoon, train := folder / "train.record")
         names = ["raccoon", *map(str, range(2, num_classes + 1))]
@@ -39,7 +39,7 @@ class Workload:
     def config_for(
         self, shared: Path, folder: Path, names: Sequence[str], records: tuple[Path, Path]
     ) -> Path:
-        """Writes a label map, and a config for it and for a training and an evaluation record."""
+        """Writes a label map, and a config that uses it with the given records."""
         config = read_pipeline(str(shared / self.config), Findings(), self.override).config
         model = block_of(config)
         model.num_classes, config.train_config.batch_size = len(names), self.batch_size

@@ -1,1 +1,1 @@
-"""Programs that write parts of the package."""
+"""Developer scripts that generate configs, test fixtures and reference values."""

@@ -1,4 +1,4 @@
-"""The usual uint8 conversion of `tflite_graph.pb`, and a look at what it gives."""
+"""Converts `tflite_graph.pb` to uint8 TFLite in the standard way, and inspects the result."""
 
 import os
 from typing import Any
@@ -9,7 +9,10 @@ _INPUT, _OUTPUT = "normalized_input_image_tensor", "TFLite_Detection_PostProcess
 
 
 def usual_uint8_conversion(graph_path: str, size: tuple[int, int]) -> bytes:
-    """As `tflite_convert --inference_type=QUANTIZED_UINT8 --mean_values=128 ...`."""
+    """Converts a frozen graph to a uint8 TFLite model, and returns the file's content.
+
+    The result is that of `tflite_convert --inference_type=QUANTIZED_UINT8 --mean_values=128 ...`.
+    """
     outputs = [_OUTPUT, *(f"{_OUTPUT}:{index}" for index in (1, 2, 3))]
     converter = tf.compat.v1.lite.TFLiteConverter.from_frozen_graph(
         graph_path, [_INPUT], outputs, {_INPUT: [1, *size, 3]}

@@ -1,4 +1,4 @@
-"""Installs upstream, and the runtimes that exports are tried in, into environments of their own."""
+"""Creates separate Python environments for upstream, and for the runtimes that test exports."""
 
 import shutil
 import subprocess
@@ -49,7 +49,7 @@ RECIPES = {
 
 
 def python_of(name: str, root: Path = ROOT) -> Path:
-    """Returns the interpreter of an environment under `root`, which is made if need be."""
+    """Returns the Python executable of an environment under `root`, installing it if necessary."""
     recipe, folder = RECIPES[name], root / name
     python, finished = folder / "bin" / "python", folder / ".installed"
     if not finished.exists() or finished.read_text() != repr(recipe):
@@ -68,5 +68,7 @@ def _interpreter(version: str) -> str:
     from_pyenv = sorted(Path.home().glob(f".pyenv/versions/{version}.*/bin/python"))
     found = str(from_pyenv[-1]) if from_pyenv else shutil.which(f"python{version}")
     if found is None:
-        raise UserError(f"This needs Python {version}. Put python{version} on the PATH.")
+        raise UserError(
+            f"This environment needs Python {version}. Put python{version} on the PATH."
+        )
     return found

@@ -91,7 +91,7 @@ Scene = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]
 
 
 def scene(case: str) -> Scene:
-    """Returns a dark picture in which the object of class n is bright in channel n - 1."""
+    """Returns a dark test image, in which the object of class n is bright in channel n - 1."""
     # Upstream's AutoAugment keeps a sliver of an object that it pushes out of view, and we do not.
     margin = 104 if case.startswith("autoaugment") else 0
     size, boxes = np.add(_SIZE, 2 * margin), np.add(_BOXES, margin)
@@ -103,7 +103,10 @@ def scene(case: str) -> Scene:
 
 
 def measure(results: Iterable[Scene]) -> dict[str, NDArray[np.float64]]:
-    """Returns each measure's value in each result. Lengths are in pixels, colours from 0 to 255."""
+    """Returns each statistic's value for each augmented sample, by the statistic's name.
+
+    Lengths are in pixels, and colours are from 0 to 255.
+    """
     rows = [_measures(*map(np.asarray, result)) for result in results]
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
@@ -160,7 +163,7 @@ def main() -> None:
 
 
 def read_table() -> dict[str, dict[str, NDArray[np.float64]]]:
-    """Returns the stored quantiles, at `LEVELS`, by case and measure."""
+    """Returns upstream's stored quantiles (at `LEVELS`), by test case and by statistic."""
     table: dict[str, dict[str, NDArray[np.float64]]] = {}
     for block in TABLE.read_text().split("# ")[1:]:
         case, *rows = block.splitlines()

@@ -48,7 +48,7 @@ def our_queries(name: str, image: NDArray[np.uint8]) -> Queries:
 
 
 def transformers_queries(name: str, image: NDArray[np.uint8]) -> Queries:
-    """Runs the model in `transformers`, in another process. The classes come in our order."""
+    """Runs the model in `transformers`, in another process. Classes are in this package's order."""
     published = PUBLISHED[name]
     prompts = []
     if published.classes == "words":
@@ -71,7 +71,7 @@ def transformers_queries(name: str, image: NDArray[np.uint8]) -> Queries:
 
 
 def largest_difference(ours: Queries, theirs: Queries) -> float:
-    """Returns how far their highest-scoring queries are from our nearest ones, in any value."""
+    """Returns the largest difference between `transformers`' top queries and our closest ones."""
     highest = np.argsort(-theirs[:, 4:].max(axis=1))[:_COMPARED_QUERIES]
     differences = np.abs(theirs[highest, np.newaxis] - ours).max(axis=2)
     return float(differences.min(axis=1).max())
@@ -98,7 +98,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help=f"default: {' '.join(PUBLISHED)}")
     names = parser.parse_args().names or list(PUBLISHED)
     for name in set(names) - PUBLISHED.keys():
-        parser.error(f"{name} is not one of {', '.join(PUBLISHED)}")
+        parser.error(f"There is no published model {name}. Choose from {', '.join(PUBLISHED)}.")
     start_tensorflow()
     failed = [name for name in names if not verify(name)]
     return 1 if failed else 0

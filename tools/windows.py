@@ -87,7 +87,9 @@ def install_python() -> None:
 
     def install() -> None:
         if not shutil.which("micromamba"):
-            raise SystemExit("This needs micromamba. Put it on the PATH.")
+            raise SystemExit(
+                "Running the Windows tests needs micromamba. Install it, and put it on the PATH."
+            )
         create = ["micromamba", "create", "--yes", "--quiet", f"--root-prefix={ROOT / 'mamba'}"]
         create += ["--override-channels", "--channel=conda-forge", "--platform=win-64"]
         subprocess.run([*create, f"--prefix={PYTHON}", f"python={_PYTHON_VERSION}"], check=True)
@@ -101,7 +103,7 @@ def install_python() -> None:
 
 
 def create_prefix() -> None:
-    """Creates a Wine prefix that poses as Windows 10, unless it is up to date."""
+    """Creates a Wine prefix that emulates Windows 10, unless an up-to-date prefix exists."""
 
     def create() -> None:
         if wine("winecfg", "-v", "win10") != 0:
@@ -139,7 +141,7 @@ def wine(*command: str) -> int:
 
 
 def _environment() -> dict[str, str]:
-    """Returns Wine's whole environment, so that no setting of Linux's Python reaches Windows's."""
+    """Returns the environment variables for Wine, without any of the Linux Python's settings."""
     environment = {
         "PATH": os.environ["PATH"],  # To find Wine. Windows programs get `WINEPATH` instead.
         "HOME": str(ROOT),
@@ -163,7 +165,7 @@ def _windows_path(path: Path) -> str:
 
 
 def _requirements() -> list[str]:
-    """Returns the requirements of the trainer, the extras that are tested and the tests."""
+    """Returns the pip requirements of the package, of its tested extras and of the tests."""
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
     listed = project["tool"]["object_detection"]
     requirements = [*listed["dependencies"], *listed["trainer"], *_TEST_PACKAGES]

@@ -1,7 +1,8 @@
-"""Writes object_detection/configs: for each published model, a config that fine-tunes it.
+"""Generates object_detection/configs: a fine-tuning config for each model zoo detector.
 
-The `model` blocks fit the downloads' weights. The recipes are for one device and a small data set.
-The TF1 configs are also copied to object_detection/samples/configs, where upstream has them.
+Each `model` block matches the published weights. The training settings suit one device and a small
+data set. The TF1 configs are also copied to object_detection/samples/configs, which is their path
+in upstream.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""Our side of `benchmarks.gpu`. The first argument names what to do, and a line of JSON results."""
+"""Runs this package's measurements for `benchmarks.gpu`.
+
+The first argument names the measurement. The result is printed as one line of JSON.
+"""
 
 import contextlib
 import json
@@ -57,7 +60,7 @@ def steps(config: str, count: str) -> dict[str, Any]:
 
 
 def budget(config: str, run: str, seconds: str) -> dict[str, Any]:
-    """Returns the share of a time budget that a run on the compiled step took."""
+    """Trains with the XLA-compiled step, and returns the fraction of the time budget used."""
     _pose_as_gpu((6, 1))  # A CPU is too slow in float16.
     started = time.monotonic()
     flags = [f"--pipeline_config_path={config}", f"--model_dir={run}", f"--time_budget={seconds}s"]
@@ -67,7 +70,7 @@ def budget(config: str, run: str, seconds: str) -> dict[str, Any]:
 
 
 def lower(config: str, out: str) -> dict[str, Any]:
-    """Writes a GPU's step as StableHLO, and its arguments, for `replay.py`."""
+    """Saves the GPU training step as StableHLO, with its arguments, for `replay.py`."""
     _pose_as_gpu((8, 0))
     with _training(config) as (spec, _, take_step, batches):
         if not spec.acceleration.compiles:

@@ -1,4 +1,4 @@
-"""Our side of each benchmark. The first argument names it."""
+"""Runs one benchmark with this package. The first argument names the benchmark."""
 
 import os
 import sys

@@ -1,7 +1,8 @@
-"""The PyTorch peers: NETWORK BATCH HEIGHT WIDTH CLASSES STEPS. On CUDA if there is any.
+"""Trains a PyTorch baseline. The arguments are NETWORK BATCH HEIGHT WIDTH CLASSES STEPS.
 
-Each is given every advantage that plain PyTorch has: channels last, a fused optimizer, float16 on
-a GPU, and batches that are already on the device. AUTOCAST=bfloat16 gives it that type on a CPU.
+CUDA is used if it is available. The baseline gets plain PyTorch's usual optimizations:
+channels-last layout, a fused optimizer, float16 on a GPU, and batches that are already on the
+device. Set AUTOCAST=bfloat16 to train in bfloat16 on a CPU.
 """
 
 import json
@@ -26,7 +27,7 @@ def _block(width: int) -> nn.Module:
 
 
 class Small(nn.Module):
-    """The layers of our `small`. Its loss has fixed targets, and so assigns nothing."""
+    """The `small` preset's network in PyTorch. Its loss uses fixed targets, without assignment."""
 
     def __init__(self, classes: int, width: int = 96) -> None:
         super().__init__()
@@ -51,7 +52,7 @@ class Small(nn.Module):
 
 
 class Detr(nn.Module):
-    """`transformers`' DETR with its own loss, on every decoder layer as ours is."""
+    """`transformers`' DETR with its own loss, applied to every decoder layer as in this package."""
 
     def __init__(self, classes: int) -> None:
         import transformers

@@ -1,4 +1,4 @@
-"""Upstream's TF1 side of each benchmark. The first argument names it. Runs on Python 3.7."""
+"""Runs one benchmark with upstream on TF1 and Python 3.7. The first argument names it."""
 
 import itertools
 import sys

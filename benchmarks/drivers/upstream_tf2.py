@@ -1,4 +1,4 @@
-"""Upstream's TF2 side of each benchmark. The first argument names it."""
+"""Runs one benchmark with upstream on TF2. The first argument names the benchmark."""
 
 import runpy
 import sys
@@ -24,7 +24,7 @@ def evaluate(config: str, run: str, out: str) -> None:
     model_lib_v2.eval_continuously(
         config, model_dir=out, checkpoint_dir=run, wait_interval=0, timeout=0
     )
-    assert tf.io.gfile.glob(f"{out}/eval/events*"), "Nothing was evaluated."
+    assert tf.io.gfile.glob(f"{out}/eval/events*"), "Upstream's evaluation returned no metrics."
     print("Done", flush=True)
 
 

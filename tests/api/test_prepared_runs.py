@@ -72,7 +72,7 @@ def test_offline_train_says_how_to_go_on(data, project, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("OBJECT_DETECTION_CACHE", str(project.folder / "cache"))
     project.run(verbs.main, "train", data, "--model_dir=run").refuses(
-        "cannot be fetched", "--weights none"
+        "fine_tune_checkpoint", "--weights none"
     )
     project.run(verbs.main, "train", data, "--model_dir=run", "--time_budget=soon").refuses("10m")
 

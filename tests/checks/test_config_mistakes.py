@@ -117,7 +117,8 @@ def test_settings_without_effect_say_so(project):
 
 
 @pytest.mark.parametrize(
-    ("pattern", "cause"), [(".*", "update_trainable_variables"), ("*conv", "not a regular expression")]
+    ("pattern", "cause"),
+    [(".*", "update_trainable_variables"), ("*conv", "not a regular expression")],
 )
 def test_impossible_freezing(pattern, cause, project):
     project.check(f'train_config {{ freeze_variables: "{pattern}" }}').refuses(cause)

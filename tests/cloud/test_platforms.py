@@ -56,7 +56,7 @@ def test_tasks_that_do_not_train(text, status, words, project, monkeypatch):
 
 def test_a_batch_that_does_not_divide(project):
     job = Job(read_pipeline(str(project.config), Findings()), replicas=3)
-    with pytest.raises(object_detection.UserError, match="4 does not divide into 3 replicas"):
+    with pytest.raises(object_detection.UserError, match=r"batch size 4 .* 3 replicas"):
         assemble(job, Findings())
 
 

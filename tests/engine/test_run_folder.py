@@ -69,7 +69,7 @@ def test_the_users_files_in_a_run_folder_stay_as_they_are(project):
         keep_image_id_for_visualization_export: true }"""
     )
     before = contents(run)
-    project.train("--eval_every_n=2").succeeds("report.html is there already")
+    project.train("--eval_every_n=2").succeeds("report.html", "report-1.html")
     after = contents(run)
     assert {name: after.get(name) for name in before} == before
     assert {"report-1.html", "found-1.json", "pictures/export-1000_jpg-1.png"} <= after.keys()

@@ -157,7 +157,7 @@ def test_an_object_of_another_class_is_the_oddest():
     classes = np.repeat([1, 2], 30)
     classes[[7, 41]] = 2, 1
     descriptors = outliers.describe(patches.astype(np.uint8), rng.uniform(0.1, 0.3, (60, 2)))
-    assert set(np.argsort(outliers.oddness(descriptors, classes))[-2:]) == {7, 41}
+    assert set(np.argsort(outliers.outlier_scores(descriptors, classes))[-2:]) == {7, 41}
 
 
 def write_scored_images(folder, scores_by_name):

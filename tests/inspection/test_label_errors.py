@@ -83,7 +83,7 @@ def test_each_kind_of_error_comes_first_with_its_correction(count):
 
     first = sorted(suspects[:4], key=lambda suspect: suspect.sample_index)
     kinds = [(suspect.sample_index, suspect.kind) for suspect in first]
-    assert kinds == list(enumerate(["missing box", "wrong class", "loose box", "box on nothing"]))
+    assert kinds == list(enumerate(["missing box", "wrong class", "loose box", "spurious box"]))
     for suspect, (box, name) in zip(first, right, strict=False):
         assert suspect.proposal.name == name
         np.testing.assert_allclose(suspect.proposal.box, box, atol=0.03)
@@ -107,7 +107,7 @@ def test_a_close_up_exposes_an_error_that_the_model_half_memorized():
 
     first = review(data, RectangleFinder(memory=memory))[0]
 
-    assert (first.sample_index, first.kind) == (0, "box on nothing")
+    assert (first.sample_index, first.kind) == (0, "spurious box")
     assert first.score > 0.1
 
 

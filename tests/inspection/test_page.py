@@ -51,7 +51,7 @@ def test_every_tab_fits_a_phone_and_shows_names_as_text(page, tmp_path, num_clas
     open_page(page, data)
     assert sorted(page.locator("#classes tbody th").all_inner_texts()) == sorted(names)
     assert_nothing_overflows(page)
-    for tab, text in {"Crops": MARKUP, "Near-copies": ODD_NAME, "Left out": ODD_NAME}.items():
+    for tab, text in {"Crops": MARKUP, "Near-duplicates": ODD_NAME, "Left out": ODD_NAME}.items():
         go_to(page, tab)
         expect(page.locator("#view")).to_contain_text(text)
         assert_nothing_overflows(page)

@@ -48,8 +48,8 @@ def progress(*history, images_seen=10**6, losses=None):
 @pytest.mark.parametrize(
     ("changes", "start"),
     [
-        ({}, "Nothing stands out"),
-        ({"map_at_50": 0.3}, "The metrics show no single cause"),
+        ({}, "The metrics show no specific problem"),
+        ({"map_at_50": 0.3}, "The metrics point to no single cause"),
         ({"map_at_50": 0.3} | progress(0.1, images_seen=50), "Too few steps"),
         (progress(0.4, 0.5), "Still improving"),
         (progress(0.5, losses=(1.2, 1)), "Likely still improving"),
@@ -63,12 +63,15 @@ def progress(*history, images_seen=10**6, losses=None):
         ({"box_sides": [5, 5, 50]}, "Objects too small"),
         ({"box_sides": [5, 5, 20], "shrinkage": 4}, "Objects too small"),
         ({"training_boxes": {"cat": 3, "dog": 90}}, "Rare classes"),
-        ({"training_boxes": {"unused": 0, "dog": 90}}, "Nothing stands out"),
+        ({"training_boxes": {"unused": 0, "dog": 90}}, "The metrics show no specific problem"),
         (
             {"confusion": {("cat", "cat"): 9, ("cat", "big dog"): 6}},
             "Confused classes: 6 of the 15",
         ),
-        ({"confusion": {("cat", "cat"): 90, ("cat", "dog"): 6}}, "Nothing stands out"),
+        (
+            {"confusion": {("cat", "cat"): 90, ("cat", "dog"): 6}},
+            "The metrics show no specific problem",
+        ),
         ({"suspects": ["a.jpg"]}, "Likely label errors"),
     ],
 )

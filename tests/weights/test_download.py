@@ -54,7 +54,7 @@ def test_a_refusal_is_not_tried_again(status, server, get):
 def test_a_server_that_is_down_is_named_plainly(monkeypatch, get):
     with serving(monkeypatch) as server:
         pass
-    with pytest.raises(UserError, match=r"cannot be fetched: Connection refused\. Try again"):
+    with pytest.raises(UserError, match=r": Connection refused\. "):
         get(server)
 
 

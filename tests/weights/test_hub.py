@@ -114,7 +114,7 @@ def test_a_busy_hub_is_waited_for(status, server):
 )
 def test_the_hubs_refusal_is_explained(status, code, words, server):
     server.refusals = [(status, {"X-Error-Code": code})]
-    with pytest.raises(UserError, match=f"cannot be fetched: .*{words}"):
+    with pytest.raises(UserError, match=f"downloaded: .*{words}"):
         value_from(f"{SOURCE}@v2")
 
 

@@ -1,1 +1,1 @@
-"""Writes and reads tests/reference: upstream's numbers for whole models."""
+"""Writes and reads tests/reference, which holds upstream's outputs for whole models."""

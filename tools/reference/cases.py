@@ -1,7 +1,8 @@
-"""A reference case: a model's config, weights and input, all but a few of them generated.
+"""Defines a reference case: a model's config, weights and input, for comparing with upstream.
 
-Upstream's environments import this too, so it needs only NumPy, and runs on Python 3.7.
-It draws from `np.random.RandomState`, whose streams stay the same in every NumPy version.
+Most of the weights are generated from a seed, and only a few are stored. Upstream's environments
+also import this module, so it needs only NumPy and runs on Python 3.7. It uses
+`np.random.RandomState`, whose output is the same in every NumPy version.
 """
 
 from __future__ import annotations
@@ -56,7 +57,7 @@ class Case:
 
     @property
     def object_graph(self) -> bytes | None:
-        """What upstream's `tf.train.Checkpoint(model=...)` wrote. A TF1 case has none."""
+        """The serialized object graph of upstream's TF2 checkpoint, or None for a TF1 case."""
         return self._stored["object_graph"].tobytes() if "object_graph" in self._stored else None
 
     def weights(self) -> dict[str, Array]:
@@ -89,11 +90,11 @@ class Case:
         return prefix
 
     def expected(self) -> dict[str, Array]:
-        """Returns upstream's results. A large array X is there as `X#sample` and `X#shape`."""
+        """Returns upstream's outputs. A large array X is stored as `X#sample` and `X#shape`."""
         return dict(np.load(self.folder / "expected.npz"))
 
     def image(self, seed_offset: int = 0) -> Array:
-        """Returns the case's uint8 image [H, W, 3], or with an offset another of its size."""
+        """Returns the case's uint8 input image [H, W, 3]. `seed_offset` selects another image."""
         about = self._about["image"]
         return _image(about["height"], about["width"], about["seed"] + seed_offset)
 
@@ -109,7 +110,7 @@ def _generated_weight(key: str, shape: list[int], salt: str) -> Array:
 
 
 def _image(height: int, width: int, seed: int) -> Array:
-    """Ramps, striped rectangles and ellipses, and noise, in integer arithmetic."""
+    """Generates a test image of gradients, striped shapes and noise, in integer arithmetic."""
     rng = np.random.RandomState(seed)
 
     def draw(low: int, high: int, size: Any = None) -> Any:
@@ -130,17 +131,17 @@ def _image(height: int, width: int, seed: int) -> Array:
 
 
 def sample(array: Any) -> Array:
-    """Returns `SAMPLE_SIZE` of an array's values: the first, the last and a fixed draw."""
+    """Returns `SAMPLE_SIZE` of an array's values: the first, the last and a fixed random subset."""
     values = np.ravel(array)
     drawn = np.random.RandomState(0).randint(0, values.size, SAMPLE_SIZE - 2, np.int64)
     return values[np.concatenate([[0], np.sort(drawn), [-1]])]
 
 
 def sketch(array: Any) -> Array:
-    """Returns a count sketch: all of an array's values, with random signs, in `SKETCH_SIZE` sums.
+    """Returns a count sketch of an array: `SKETCH_SIZE` sums of its values, with random signs.
 
-    It is linear and keeps the Euclidean norm on average. So two arrays are about as far apart as
-    their sketches, wherever in them the difference is.
+    The sketch is linear, and preserves the Euclidean norm on average. The distance between two
+    sketches therefore approximates the distance between the two whole arrays.
     """
     values = np.ravel(array).astype(np.float64)
     values *= np.random.RandomState(0).randint(0, 2, values.size, np.int8) * 2 - 1

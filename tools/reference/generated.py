@@ -1,4 +1,7 @@
-"""The inputs and weights on which ours and `transformers`' models are compared. NumPy only."""
+"""Generates the inputs and weights for comparing our models with those of `transformers`.
+
+This module needs only NumPy, so that both environments can import it.
+"""
 
 import zlib
 from typing import Any
@@ -16,7 +19,7 @@ CENTER_BOXES = [
 
 
 def images(count: int, height: int, width: int) -> NDArray[np.float32]:
-    """Returns [count, height, width, 3] from 0 to 1: coloured rectangles on noise."""
+    """Returns test images [count, height, width, 3] of rectangles on noise, from 0 to 1."""
     rng = np.random.default_rng(0)
     pixels = rng.uniform(0.3, 0.5, (count, height, width, 3))
     for image in pixels:
@@ -29,7 +32,7 @@ def images(count: int, height: int, width: int) -> NDArray[np.float32]:
 
 
 def weight(key: str, shape: tuple[int, ...]) -> NDArray[np.float32]:
-    """Returns values for a key of a PyTorch file, at a scale that keeps a deep network alive."""
+    """Returns random values for one PyTorch weight, scaled so that activations do not vanish."""
     rng = np.random.default_rng(zlib.crc32(key.encode()))
     if len(shape) > 1:
         values = rng.normal(0, np.prod(shape[1:]) ** -0.5, shape)

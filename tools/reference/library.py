@@ -112,7 +112,7 @@ def pascal_metrics(folder: Path) -> Results:
 
 
 def _examples(folder: Path) -> tuple[Any, Any, Any]:
-    """Returns a record from each converter, and what else COCO's returns."""
+    """Runs the VOC and COCO converters. Returns their records, and COCO's other return values."""
     (folder / "VOC" / "JPEGImages").mkdir(parents=True, exist_ok=True)
     # A flat picture, which every JPEG library writes and reads alike.
     Image.new("RGB", _SIZE[::-1], (128, 128, 128)).save(folder / "VOC" / "JPEGImages" / "a.jpg")
@@ -153,7 +153,10 @@ def _examples(folder: Path) -> tuple[Any, Any, Any]:
 
 
 def _features(example: Any) -> dict[str, Any]:
-    """Encoded pictures are decoded, because libraries write other bytes for them."""
+    """Returns a `tf.train.Example`'s features as arrays, by key.
+
+    Images and masks are decoded, because different libraries encode the same pixels differently.
+    """
     values = {
         key: list(getattr(x, x.WhichOneof("kind")).value)
         for key, x in example.features.feature.items()
@@ -276,7 +279,7 @@ GROUPS = (box_utilities, pascal_metrics, records, model_and_inputs, helpers)
 
 
 def flattened(name: str, value: Any) -> Results:
-    """Yields each array within lists and dicts, under its path."""
+    """Yields a (path, array) pair for each array in nested lists and dicts."""
     if isinstance(value, (list, dict)):
         for key, each in value.items() if isinstance(value, dict) else enumerate(value):
             yield from flattened(f"{name}: {key}", each)

@@ -13,7 +13,7 @@ from PIL import Image
 
 
 def main(repository, image_path, out, *prompts):
-    """Writes each query's box and class logits. The publisher's settings normalize the image."""
+    """Saves each query's box and class logits, using the model's published image normalization."""
     processor = transformers.AutoImageProcessor.from_pretrained(repository)
     inputs = processor(Image.open(image_path), do_resize=False, return_tensors="pt")
     if prompts:

@@ -1,4 +1,4 @@
-"""Writes what `transformers` computes, for `tests/models/test_published.py`.
+"""Saves the outputs of `transformers`' models, for `tests/models/test_published.py`.
 
 Run it as a module, in an environment with torch, torchvision, timm, scipy and transformers.
 """
@@ -105,7 +105,10 @@ def d_fine_config(size):
 
 
 def d_fine(size):
-    """The weights go through a file, so that their keys are those that are published."""
+    """Returns the outputs of `transformers`' D-FINE, with generated weights.
+
+    The weights are saved to a file and loaded again, so that they have the published keys.
+    """
     with tempfile.TemporaryDirectory() as folder:
         transformers.DFineForObjectDetection(d_fine_config(size)).save_pretrained(folder)
         weights = safetensors.numpy.load_file(path := f"{folder}/model.safetensors")
@@ -125,7 +128,10 @@ def d_fine(size):
 
 
 def d_fine_training(model):
-    """Denoising is off, because the two draw different random numbers."""
+    """Returns the results of a D-FINE training step in `transformers`.
+
+    Denoising is off, because `transformers` and this package draw different random numbers.
+    """
     model.train().config.num_denoising = 0
     labels = [
         {"class_labels": torch.tensor(classes), "boxes": torch.tensor(boxes)}

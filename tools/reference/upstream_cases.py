@@ -28,7 +28,10 @@ _build = make_models.model_builder.build
 
 
 def heads_of(prediction: dict[str, Any]) -> dict[str, Any]:
-    """Of stacked hourglasses, takes the last one's maps, and the first one's as `KEY@0`."""
+    """Returns the outputs of a model's prediction heads, by key.
+
+    For stacked hourglass networks, `KEY` holds the last network's output, and `KEY@0` the first's.
+    """
     heads = {}
     for key, value in prediction.items():
         if key in _BOX_HEADS or "/keypoint/" in key or key.startswith("segmentation/"):
@@ -39,7 +42,10 @@ def heads_of(prediction: dict[str, Any]) -> dict[str, Any]:
 
 
 def calibration_pass(model: Any, images: Any, keys: Any) -> Any:
-    """R-FCN's logits are pooled from maps, so no one layer can be scaled to balance them."""
+    """Runs the reference generator's calibration, but without rescaling R-FCN's logits.
+
+    Those logits are pooled from score maps, so scaling a single layer cannot balance them.
+    """
     if type(model).__name__ != "RFCNMetaArch":
         return _calibration_pass(model, images, keys)
     make_models.heads_of = lambda found: {f"{k}@": x for k, x in heads_of(found).items()}
@@ -50,7 +56,7 @@ def calibration_pass(model: Any, images: Any, keys: Any) -> Any:
 
 
 def groundtruth(config: Any, image: Any, true_shape: Any) -> dict[str, Any]:
-    """Adds CenterNet's masks and keypoints."""
+    """Returns the reference generator's ground truth, with masks and keypoints for CenterNet."""
     block, as_mask_rcnn = config.model.center_net, type(config)()
     as_mask_rcnn.model.faster_rcnn.num_classes = block.num_classes
     as_mask_rcnn.model.faster_rcnn.number_of_stages = 3
@@ -66,7 +72,7 @@ _latest: dict[str, Any] = {}
 
 
 def build(*arguments: Any, **options: Any) -> Any:
-    """Returns a model that is given the keypoints along with the rest of the ground truth."""
+    """Builds upstream's model, and makes its `provide_groundtruth` receive the keypoints too."""
     model = _build(*arguments, **options)
     provide = model.provide_groundtruth
 
@@ -80,7 +86,7 @@ def build(*arguments: Any, **options: Any) -> Any:
 
 
 def condense(out: dict[str, Any], condense: Any = make_models.condense) -> dict[str, Any]:
-    """The generator takes any NaN for a fault, so a keypoint that is not labelled becomes -1."""
+    """Calls the generator's `condense`, which rejects NaN, with unlabelled keypoints set to -1."""
     return condense({k: np.nan_to_num(x, nan=-1) if "truth/" in k else x for k, x in out.items()})
 
 

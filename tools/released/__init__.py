@@ -1,1 +1,1 @@
-"""Stores what the released commits write, for the tests in tests/released."""
+"""Generates the fixtures in tests/released, which are files that earlier releases wrote."""

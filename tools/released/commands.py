@@ -7,7 +7,7 @@ from unittest import mock
 
 
 def run(module: str, *arguments: str) -> int:
-    """Does `python -m module arguments`, and returns the exit status."""
+    """Runs `python -m module arguments` in this process, and returns the exit status."""
     with mock.patch.object(sys, "argv", [module, *arguments]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* found in sys.modules", RuntimeWarning)
         try:

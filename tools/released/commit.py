@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def is_in_clone(commit: str) -> bool:
-    """A shallow clone or a source archive lacks the commit."""
+    """Returns whether git has `commit`. A shallow clone or a source archive does not."""
     command = ["git", "cat-file", "-e", f"{commit}^{{commit}}"]
     try:
         return subprocess.run(command, cwd=ROOT, capture_output=True).returncode == 0
@@ -19,7 +19,7 @@ def is_in_clone(commit: str) -> bool:
 
 
 def unpack(commit: str, folder: Path) -> Path:
-    """Writes the released packages to `folder`, and returns it."""
+    """Extracts the source code of a released commit into `folder`, and returns the folder."""
     folder.mkdir(parents=True, exist_ok=True)
     command = ["git", "archive", commit, "object_detection", "slim"]
     archive = subprocess.run(command, cwd=ROOT, capture_output=True, check=True).stdout

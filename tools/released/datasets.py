@@ -1,8 +1,8 @@
-"""One small generated data set, saved in several annotation formats.
+"""Generates one small data set, and saves it in several annotation formats.
 
-It has what can change a data set's fingerprint: an image that EXIF rotates, a copy of an image,
-an image without objects, a box that is clipped, a box without area, fractions of pixels, a class
-name outside ASCII, and names whose alphabetical order is not their numerical one.
+The data has every feature that can affect a data set's fingerprint: an EXIF rotation, a duplicate
+image, an image without objects, a clipped box, a box without area, fractional coordinates, a
+non-ASCII class name, and file names whose alphabetical and numerical orders differ.
 """
 
 import csv
@@ -84,7 +84,7 @@ def _write_images(folder: Path, images: Sequence[Picture]) -> None:
 
 
 def write_coco(folder: Path, images: Sequence[Picture]) -> None:
-    """With polygons, and no splits."""
+    """Writes the images in COCO format, with polygons and without splits."""
     _write_images(folder, images)
     annotations = [
         {
@@ -108,7 +108,7 @@ def write_coco(folder: Path, images: Sequence[Picture]) -> None:
 
 
 def write_voc(folder: Path, images: Sequence[Picture]) -> None:
-    """The full layout, with splits in lists."""
+    """Writes the images in the full PASCAL VOC layout, with a list file for each split."""
     _write_images(folder / "JPEGImages", images)
     for image in images:
         objects = "".join(
@@ -126,7 +126,10 @@ def write_voc(folder: Path, images: Sequence[Picture]) -> None:
 
 
 def write_yolo(folder: Path, images: Sequence[Picture]) -> None:
-    """With splits in folders. The image without objects has no label file."""
+    """Writes the images in YOLO format, with a folder for each split.
+
+    The image without objects has no label file.
+    """
     _write(folder / "data.yaml", f"train: images/train\nval: images/val\nnames: {list(CLASSES)}\n")
     for number, image in enumerate(images):
         split = "val" if number < 2 else "train"
@@ -142,7 +145,7 @@ def write_yolo(folder: Path, images: Sequence[Picture]) -> None:
 
 
 def write_csv(folder: Path, images: Sequence[Picture]) -> None:
-    """With a label map, which numbers the classes, and no splits."""
+    """Writes the images with a CSV file and a label map of the class ids, without splits."""
     _write_images(folder / "images", images)
     _write(folder / "label_map.pbtxt", LABEL_MAP)
     text = io.StringIO()
@@ -155,7 +158,7 @@ def write_csv(folder: Path, images: Sequence[Picture]) -> None:
 
 
 def write_labelme(folder: Path, images: Sequence[Picture]) -> None:
-    """With polygons, and no splits."""
+    """Writes the images in LabelMe format, with polygons and without splits."""
     _write_images(folder, images)
     for image in images:
         shapes = [
@@ -168,7 +171,7 @@ def write_labelme(folder: Path, images: Sequence[Picture]) -> None:
 
 
 def write_cvat(folder: Path, images: Sequence[Picture]) -> None:
-    """With splits as subsets."""
+    """Writes the images in CVAT format, with each split as a subset."""
     _write_images(folder / "images", images)
     labels = "".join(f"<label><name>{name}</name></label>" for name in CLASSES)
     meta = f"<meta><task><labels>{labels}</labels></task></meta>"
@@ -184,7 +187,7 @@ def write_cvat(folder: Path, images: Sequence[Picture]) -> None:
 
 
 def write_tfrecord(folder: Path, images: Sequence[Picture]) -> None:
-    """As the tutorials' generate_tfrecord.py writes them, with a file for each split."""
+    """Writes one TFRecord file per split, as the tutorials' generate_tfrecord.py does."""
     import tensorflow as tf
 
     from object_detection.utils import dataset_util

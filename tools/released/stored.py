@@ -70,11 +70,14 @@ def succeed(module: str, *arguments: str) -> None:
 
 
 def detections_of(model: str) -> dict[str, Any]:
-    """Returns a model's best detections on `PICTURE`, as JSON values."""
+    """Returns a model's highest-scoring detections on the image `PICTURE`, as JSON values."""
     found = object_detection.load(model).predict(PICTURE, min_score=0)
     best = slice(DETECTIONS_KEPT)
     if len(set(found.scores[best].round(4))) < 3:
-        raise RuntimeError(f"The scores of {model} are too alike to test: {found.scores[best]}")
+        raise RuntimeError(
+            f"The scores of the model {model} are too similar for a test to compare: "
+            f"{found.scores[best]}"
+        )
     result = {key: getattr(found, key)[best].tolist() for key in ("boxes", "scores", "classes")}
     result["names"] = found.names[best]
     if found.masks is not None:
@@ -83,7 +86,7 @@ def detections_of(model: str) -> dict[str, Any]:
 
 
 def write_first_weights(config: str, override: str, *, sparse: bool) -> None:
-    """Writes `start/ckpt-0`, with weights that keep a signal alive through a deep network."""
+    """Writes initial weights to `start/ckpt-0`, scaled so that activations do not vanish."""
     block = config_util.get_configs_from_pipeline_file(config, override)["model"]
     model, rng = model_builder.build(block, is_training=False), np.random.default_rng(0)
     for variable in model.variables:
@@ -122,7 +125,7 @@ def stopped_at(step: int) -> Iterator[None]:
 
 
 def folder_command(*, full: bool) -> list[str]:
-    """Returns the `train FOLDER` command of the default preset, less its `--model_dir`."""
+    """Returns the `train FOLDER` command for the default preset, without `--model_dir`."""
     override = _NARROW_PRESET % (0 if full else 5) + _BATCH
     write_first_weights("prepared/pipeline.config", override, sparse=not full)
     shutil.rmtree("prepared")
@@ -131,7 +134,7 @@ def folder_command(*, full: bool) -> list[str]:
 
 
 def config_command(family: str, *, full: bool) -> list[str]:
-    """Writes the family's config, and returns a command that trains it, less its `--model_dir`."""
+    """Writes a model family's config, and returns its training command without `--model_dir`."""
     readers = "".join(
         f'{split}_input_reader {{ label_map_path: "prepared/label_map.pbtxt" '
         f'tf_record_input_reader {{ input_path: "prepared/{split}-*.record" }} }}\n'
@@ -150,7 +153,7 @@ def config_command(family: str, *, full: bool) -> list[str]:
 
 
 def write_exports(family: str, *, full: bool) -> list[str]:
-    """Returns the paths to load."""
+    """Exports the run in each format that its model family supports, and returns the paths."""
     exports = {"saved_model": ["--format=saved_model"]}
     if family != "faster_rcnn":
         exports |= {"model.tflite": ["--format=tflite"], "model.onnx": ["--format=onnx"]}
@@ -211,7 +214,7 @@ def write_family(family: str, *, full: bool) -> dict[str, Any]:
 
 
 def write_prepared() -> None:
-    """Writes the data set in each format, and beside it what `train` prepares from it."""
+    """Writes the data set in each format, and the records that `train` prepares from it."""
     for name, write in datasets.WRITERS.items():
         write(Path(name), datasets.pictures())
         out = f"--out={HERE}/run/data"

@@ -114,14 +114,15 @@ def convert(
 
 
 def _check_destination(out: str, data_paths: Sequence[str], *, overwrite: bool) -> None:
-    """Raises `UserError` if writing to `out` would change the data, or replace files unasked."""
+    """Raises `UserError` if writing to `out` would alter the data, or needs `overwrite`."""
     paths.refuse_unusable(out)
     for data_path in data_paths:
         paths.refuse_unusable(data_path)
         if _is_within(out, data_path):
             raise UserError(
-                f"{out} is inside {data_path}, so the copy would become a part of the data. Choose "
-                f"an {flag('out')} outside it."
+                f"The output folder {out} is inside the data set {data_path}, so the converted "
+                f"copy would become part of that data set. Choose an {flag('out')} outside the "
+                "data set."
             )
         _refuse_if_holding(out, data_path)
     if not overwrite:
@@ -130,13 +131,17 @@ def _check_destination(out: str, data_paths: Sequence[str], *, overwrite: bool) 
 
 def _refuse_if_holding(out: str, data_path: str) -> None:
     if _is_within(data_path, out):
-        raise UserError(f"{out} holds the data, {data_path}. Choose another {flag('out')}.")
+        raise UserError(
+            f"The output folder {out} contains the input data {data_path}. Choose another "
+            f"{flag('out')}."
+        )
 
 
 def _input_files(samples: Sequence[CheckedSample], out: str) -> set[str]:
-    """Returns the paths of the images and annotation files, or raises `UserError` if in `out`.
+    """Returns the paths of all images and annotation files that the conversion reads.
 
-    An annotation file may refer to images that lie outside the data's path.
+    Raises `UserError` if any of these files is inside `out`. That can happen because an annotation
+    file may refer to images outside the data's own folder.
     """
     entries = [part.entry for sample in samples for part in sample.parts]
     inputs = {path for entry in entries for path in (entry.source, entry.path) if path}
@@ -169,7 +174,7 @@ def _account_for_files(labelled: LabelledData, findings: Findings) -> None:
 def _write(
     labelled: LabelledData, writer: LabelWriter, out: str, *, with_masks: bool, overwrite: bool
 ) -> None:
-    """Writes the images and their labels into `out`, all or nothing."""
+    """Writes the images and their labels into `out`. After a failure, `out` is unchanged."""
     samples = labelled.samples
     findings = Findings()
     splits = splits_to_write(samples, findings, needs_train_and_val=writer.trains_by_split)
@@ -204,10 +209,10 @@ def _write(
 
 
 def _choose_stems(splits: SplitsBySample, *, in_split_folders: bool) -> dict[CheckedSample, str]:
-    """Returns the path of each image's copy within the image folder, without an extension.
+    """Chooses a unique output path for each image, relative to the image folder, without extension.
 
-    An image keeps its file name, unless another image in its new folder has the same stem. The
-    names of its old folders are then put in front.
+    An image keeps its file name, unless another image in the same output folder has the same stem.
+    The names of the image's original folders are then used as a prefix.
     """
     by_folder = collections.defaultdict(list)
     for sample, own in splits.items():
@@ -242,18 +247,22 @@ def _copy_image(sample: CheckedSample, image_folder: str, stem: str, findings: F
         original = read_image_bytes(sample.entry, sample.folder)
         encoded, ending = portable_image(original, sample.name)
     except BadImageError as error:
-        raise UserError(f"{sample.path} can no longer be read: {error.detail}.") from None
+        raise UserError(
+            f"The image {sample.path} can no longer be read: {error.detail}. Restore the file, "
+            "and convert again."
+        ) from None
     path = stem + ending
     write_files(image_folder, [(path, encoded)])
     if encoded != original and sample.entry.path:
         findings.warn(
-            "Images are saved again as upright 8-bit JPEG or PNG without transparency, so that "
-            "every program shows them as training sees them.",
+            "Some images are re-encoded as upright 8-bit JPEG or PNG without transparency, so "
+            "that other programs read the same pixels as training does.",
             sample.path,
         )
     if posixpath.basename(stem) != _without_image_ending(sample.name):
         findings.warn(
-            "Images are renamed, because their names are taken or do not work everywhere.",
+            "Some images are renamed, because their file names are duplicates or are not valid "
+            "on every operating system.",
             f"{sample.path} becomes {path}",
         )
     return path
@@ -271,7 +280,7 @@ def _labels(sample: CheckedSample, ids: Mapping[str, int], *, with_masks: bool) 
 
 
 def _categories(labelled: LabelledData) -> list[Category]:
-    """Returns the classes. They keep the data's COCO ids if every class has one."""
+    """Returns the classes to write, with the data's own COCO ids if every class has such an id."""
     coco_ids = labelled.category_ids
     if coco_ids.keys() != labelled.names.keys():
         coco_ids = {class_id: class_id for class_id in labelled.names}

@@ -204,7 +204,10 @@ def _loader(
     def load_with_words(data: InspectedData) -> Detector:
         words = list(data.names.values()) or reading.get("classes")
         if not words:
-            raise UserError(f"The data has no classes for {model} to find. Give {flag('classes')}.")
+            raise UserError(
+                f"The model {model} needs class names as text prompts, but the data has no "
+                f"classes. Give the names with {flag('classes')}."
+            )
         return load(model, classes=words, **execution)
 
     return load_with_words

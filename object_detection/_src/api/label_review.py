@@ -56,12 +56,12 @@ def review_labels(detector: Detector, data: LabelledData, reading: ReadingOption
     if not labelled:
         return []
     unknown = sorted(labelled.difference(names))
-    advice = f"To match a class to the model's, give it that name with {flag('rename_classes')}."
+    advice = f"If a class has another name in the model, rename it with {flag('rename_classes')}."
     if labelled.isdisjoint(names):
         model_names = list(predicted_names(detector).values())
         raise UserError(
-            f"The model's classes ({_listed(model_names)}) include none of the data's "
-            f"({_listed(unknown)}). {advice}"
+            f"None of the data's classes ({_listed(unknown)}) is among the model's classes "
+            f"({_listed(model_names)}). {advice}"
         )
     if unknown:
         logger.warning(
@@ -76,7 +76,7 @@ def review_labels(detector: Detector, data: LabelledData, reading: ReadingOption
 def rank_unlabelled(
     detector: Detector, images: Mapping[str, Callable[[], bytes]]
 ) -> list[ImageToLabel]:
-    """Returns the images in the order in which to label them: those that the model doubts first.
+    """Ranks unlabelled images for labelling, with the model's most uncertain images first.
 
     `images` maps each path to a function that reads the file. A damaged image is left out.
     """
@@ -114,7 +114,10 @@ def _listed(names: Sequence[str]) -> str:
 
 
 class _Reviewer:
-    """Presents samples and a detector to `rank_suspects`, with `names` as the classes."""
+    """Adapts a detector and labelled samples to the input of `rank_suspects`.
+
+    Classes are numbered by their position in `names`.
+    """
 
     def __init__(
         self,
@@ -182,10 +185,10 @@ class _Reviewer:
 
 
 def _is_ignored(detections: Floats, labels: Floats, is_reviewed: NDArray[np.bool_]) -> Any:
-    """Returns whether each detection [D, 4] lies inside one of the `labels` that are not reviewed.
+    """Returns whether each detection [D, 4] lies inside a label that is excluded from the review.
 
-    A detection that matches a reviewed label is never ignored. Otherwise a person who is labelled
-    in front of a crowd would seem to be a box on nothing.
+    A detection that matches a reviewed label is never ignored. Otherwise the label of a person in
+    front of a crowd would be reported as a spurious box.
     """
     is_inside = (ioa(detections, labels[~is_reviewed]) > _IGNORED_SHARE).any(axis=1)
     has_label = (iou(detections, labels[is_reviewed]) > SAME_OBJECT_IOU).any(axis=1)

@@ -66,8 +66,8 @@ def card_beside(model_path: str, folders: list[str]) -> ModelCard:
     cards = [_card_from_label_file(pipeline, path) for path in candidates]
     if any(other.names != cards[0].names for other in cards):
         raise UserError(
-            f"The label files {', '.join(candidates)} differ. Copy the one that belongs to "
-            f"{model_path} to {stem}.txt."
+            "Several label files could hold the model's class names, and they differ: "
+            f"{', '.join(candidates)}. Copy the file that belongs to {model_path} to {stem}.txt."
         )
     if cards:
         return cards[0]

@@ -17,11 +17,11 @@ _ENTRIES_IN_REPR = 20
 
 
 class DiskMap(MutableMapping[str, _Value]):
-    """A dict with string keys, in a temporary SQLite database. It keeps the insertion order.
+    """A dict with string keys, stored in a temporary SQLite database. It keeps insertion order.
 
     SQLite creates a file only once its cache is full. The file is in the system's temporary folder,
-    and goes with this object or the process. Values are copied in and out, so changing a value in
-    place has no effect. Several threads may use one map.
+    and is deleted with this object or when the process ends. Values are copied in and out, so
+    changing a value in place has no effect. Several threads may use one map.
     """
 
     def __init__(self, entries: Iterable[tuple[str, _Value]] = ()) -> None:
@@ -87,9 +87,12 @@ class DiskMap(MutableMapping[str, _Value]):
             with self._lock:
                 return self._database.execute(statement, parameters).fetchall()
         except sqlite3.OperationalError as error:
-            raise OSError(errno.EIO, f"{error}, in the system's temporary folder") from None
+            raise OSError(
+                errno.EIO,
+                f"{error}, in the system's temporary folder. Free some space there, or set TMPDIR",
+            ) from None
 
 
 def _encoded(key: str) -> bytes:
-    """Returns a key as bytes. A file name that is not valid Unicode holds lone surrogates."""
+    """Encodes a key as bytes, even if it has lone surrogates, as an undecodable file name does."""
     return str.encode(key, errors="surrogatepass")

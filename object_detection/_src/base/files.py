@@ -159,7 +159,7 @@ def walk(
             elif scheme(path) or os.path.isfile(path):
                 yield path
             else:
-                on_skipped(path, "cannot be read (a broken link, or no plain file)")
+                on_skipped(path, "cannot be read (a broken link, or not a regular file)")
         pending += reversed(subfolders)
 
 

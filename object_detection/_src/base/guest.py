@@ -1,7 +1,7 @@
 """Changes process-wide settings only while a public call, such as `fit`, is running.
 
-The process belongs to the user's program. Between calls, its logging configuration, its warning
-filters and its environment are as the program left them.
+This package runs inside the user's program. Between calls, the program's logging configuration,
+warning filters and environment variables are restored.
 """
 
 import contextlib
@@ -47,8 +47,8 @@ def quieten_libraries() -> None:
 def borrowed_process() -> Iterator[None]:
     """Applies the package's process-wide settings in the `with` block, and then undoes them.
 
-    Only these settings are undone. What a user's callback or a newly imported library has set in
-    the meantime stays. The blocks must not overlap, which `console` ensures.
+    Any setting that a user's callback or a newly imported library changed in the block is kept. Two
+    such blocks must not overlap, which `console` ensures.
     """
     with _environment(), _library_loggers(), _root_logger(), _warning_filters():
         yield

@@ -31,7 +31,7 @@ _PLACEHOLDER = re.compile(r"^( +)\*\*\w+: .*$", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Flag:
-    """How an option is typed in the shell. An option without a `Flag` exists only in Python.
+    """Describes an option's command-line flag. An option without a `Flag` exists only in Python.
 
     The flag of a `bool` option takes no value. A `bool | None` option also gets a `--no_` flag.
     """
@@ -45,7 +45,7 @@ class Flag:
 
 @dataclass(frozen=True)
 class Option:
-    """One field of a class of options."""
+    """One option, as declared by a field of a `TypedDict`: its name, type, help text and flag."""
 
     name: str
     type: object
@@ -74,7 +74,7 @@ def options_of(declaration: type) -> Mapping[str, Option]:
 
 
 def picked(declaration: type[_Options], values: Mapping[str, object]) -> _Options:
-    """Returns those of `values` that are options of `declaration`, and that are set.
+    """Returns the entries of `values` that `declaration` declares as options, if they are set.
 
     Raises:
         UserError: If a value is not among its option's choices.

@@ -62,7 +62,7 @@ class Counter(Progress):
 
 @contextlib.contextmanager
 def hidden() -> Iterator[None]:
-    """Drops the updates of training's progress in the `with` block, for a caller with its own bar.
+    """Suppresses training's progress updates in the `with` block, for a caller with its own bar.
 
     A `Counter` of other work, such as an evaluation, still logs.
     """

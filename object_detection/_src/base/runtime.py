@@ -40,8 +40,8 @@ def optional_module(name: str, extra: str) -> Any:
                 f"{flag('format', 'onnx')}, or use another machine."
             ) from None
         raise UserError(
-            f"This needs the {extra} extra ({error}). In the folder that you installed from, "
-            f'run: pip install ".[{extra}]"'
+            f"This operation needs the {extra} extra, which is not installed ({error}). In the "
+            f'folder that you installed from, run: pip install ".[{extra}]"'
         ) from None
 
 
@@ -66,8 +66,9 @@ def start_tensorflow(*, own_process: bool = True) -> None:
         return
     if importlib.util.find_spec("tensorflow") is None:
         raise UserError(
-            "This needs TensorFlow, which is not installed. Without it, .onnx and .tflite files "
-            "can be run. For the rest, run `pip install .` in the folder that you installed from."
+            "This operation needs TensorFlow, which is not installed. Only .onnx and .tflite "
+            "models can be run without TensorFlow. To install it, run `pip install .` in the "
+            "folder that you installed from."
         )
     logger.info("Loading TensorFlow")
     settings = _not_set(_import_settings() | _first_op_settings())
@@ -99,7 +100,7 @@ def has_fast_bfloat16() -> bool:
 
 
 def _not_set(variables: dict[str, str]) -> dict[str, str]:
-    """Returns those of `variables` that are not in the environment."""
+    """Returns the entries of `variables` that are not already set in the environment."""
     return {name: value for name, value in variables.items() if name not in os.environ}
 
 

@@ -23,20 +23,24 @@ _ADVICE = {
     r"tpu_exporters": "TPUs are not supported. To export, run: object-detection export",
     r"dataset_tools\.\w+": "To write records, run: object-detection prepare DATA --out DIR",
     r"metrics\.\w+|utils\.(\w*evaluation|metrics)": (
-        "Use metrics.coco_evaluation or utils.object_detection_evaluation, or run: "
+        "To evaluate, use metrics.coco_evaluation or utils.object_detection_evaluation, or run: "
         "object-detection evaluate MODEL --data DATA"
     ),
     r"core\.(preprocessor_cache|batcher|prefetcher)|builders\.image_resizer_builder"
     r"|utils\.autoaugment_utils": "For augmented and resized batches, use inputs.train_input.",
     r"data_decoders\.\w+|core\.data_decoder": (
-        "Use data_decoders.tf_example_decoder or builders.dataset_builder."
+        "To read TFRecords, use data_decoders.tf_example_decoder or builders.dataset_builder."
     ),
-    r"core\.box_list\w*|utils\.np_\w+": "Use utils.np_box_list, np_box_list_ops or np_mask_ops.",
-    r"utils\.learning_schedules": "Use builders.optimizer_builder, which returns the schedule too.",
+    r"core\.box_list\w*|utils\.np_\w+": (
+        "For box and mask operations, use utils.np_box_list, np_box_list_ops or np_mask_ops."
+    ),
+    r"utils\.learning_schedules": (
+        "Use builders.optimizer_builder, which also returns the learning-rate schedule."
+    ),
     r"utils\.category_util": "Use utils.label_map_util.",
-    r"utils\.tf_version": "This package always runs on TensorFlow 2. Remove the check.",
+    r"utils\.tf_version": "This package always runs on TensorFlow 2. Remove the version check.",
     r"utils\.variables_helper": "To freeze variables, set train_config.freeze_variables.",
-    r"utils\.\w+": "Use TensorFlow's or Python's own functions.",
+    r"utils\.\w+": "Replace its helpers with TensorFlow's or Python's own functions.",
     r"protos\.\w+": (
         "The config schema has no such proto file. All generated protobuf code is included, so "
         "there is no need to run protoc."

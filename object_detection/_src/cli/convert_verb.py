@@ -22,13 +22,14 @@ def add_convert_verb(verbs: Verbs) -> None:
     add(
         "--task",
         choices=TASKS,
-        help="what to write besides boxes (default: all that the format holds)",
+        help="the labels to write: boxes only, or also masks or keypoints (default: all labels "
+        "that the output format supports)",
     )
     add("--overwrite", action="store_true", help="replace existing files in --out")
     add(
         "--input_format",
         choices=READABLE,
-        help="the annotation format to read (default: it is detected)",
+        help="the annotation format to read (default: detected from the files)",
     )
     add_options(add, LabelOptions)
 

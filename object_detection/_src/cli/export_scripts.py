@@ -35,10 +35,11 @@ def export_inference_graph(argv: Sequence[str], findings: Findings) -> None:
     _add_input_flags(flags)
     flags.text(
         "input_shape",
-        "The input's batch,height,width,3, such as 1,300,300,3. Use -1 for a dynamic size.",
+        "The input's shape as batch,height,width,3, such as 1,300,300,3. Use -1 for a dynamic "
+        "size.",
     )
     flags.switch("write_inference_graph", "Also write the graph as text.")
-    flags.text("additional_output_tensor_names", "Has no effect.")
+    flags.text("additional_output_tensor_names", "Accepted for compatibility, and ignored.")
     flags.ineffective(
         "additional_output_tensor_names",
         "the graph's internal tensor names differ from the TensorFlow Object Detection API's",
@@ -71,7 +72,8 @@ def export_tflite_graph_tf2(argv: Sequence[str], findings: Findings) -> None:
     )
     flags.switch("centernet_include_keypoints", "Add the keypoints and their scores as outputs.")
     flags.text(
-        "keypoint_label_map_path", "The label map with the keypoints, instead of the config's."
+        "keypoint_label_map_path",
+        "The label map that defines the keypoints, in place of the config's label map.",
     )
     given, pipeline, checkpoint = _parse(flags, "dir", argv, findings)
     from object_detection._src.compat.export.folders import export_tflite_tf2
@@ -95,7 +97,11 @@ def export_tflite_ssd_graph(argv: Sequence[str], findings: Findings) -> None:
     flags = _common_flags("Exports an SSD's frozen graph for the TFLite converter.", "prefix")
     flags.number("max_detections", "The maximum number of detections per image.", 10)
     flags.number("max_classes_per_detection", "The number of classes to output for each box.", 1)
-    flags.number("detections_per_class", "The maximum detections per class, with regular NMS.", 100)
+    flags.number(
+        "detections_per_class",
+        "The maximum number of detections per class, with --use_regular_nms.",
+        100,
+    )
     flags.switch(
         "add_postprocessing_op",
         "Add the TFLite post-processing op, which decodes the boxes and runs NMS.",
@@ -151,10 +157,10 @@ def _add_input_flags(flags: Flags) -> None:
         "The exported model's input: image_tensor (default), float_image_tensor, "
         "encoded_image_string_tensor or tf_example.",
     )
-    flags.switch("use_side_inputs", "Has no effect.")
+    flags.switch("use_side_inputs", "Accepted for compatibility, and ignored.")
     flags.ineffective("use_side_inputs", _NO_SIDE_INPUTS)
     for name in ("side_input_shapes", "side_input_types", "side_input_names"):
-        flags.text(name, "Has no effect.")
+        flags.text(name, "Accepted for compatibility, and ignored.")
         flags.ineffective(name, _NO_SIDE_INPUTS)
 
 

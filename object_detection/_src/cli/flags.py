@@ -81,7 +81,7 @@ class Flags:
                 findings.warn(f"--{name} is not a flag of this script, and is ignored.{advice}")
             elif not is_unknown_flags_value:
                 findings.warn(
-                    f"The argument {word!r} belongs to no flag, and is ignored. Write "
+                    f"The argument {word!r} is ignored, because it does not follow a flag. Write "
                     "--flag=value, and quote paths that contain spaces."
                 )
         for name, reason in self._ineffective.items():

@@ -1,4 +1,4 @@
-"""The subcommand `inspect`."""
+"""The `inspect` subcommand."""
 
 import object_detection
 from object_detection._src.base.options import picked
@@ -21,12 +21,20 @@ def add_inspect_verb(verbs: Verbs) -> None:
         "--model",
         metavar="MODEL",
         help=(
-            "a run folder, an exported model or a detector's name. It ranks the likely label "
-            "errors, and the unlabelled images to label next"
+            "a run folder, an exported model or a detector's name. The model is used to rank "
+            "likely label errors, and to choose which unlabelled images to label next"
         ),
     )
-    add("--train_split", metavar="NAME", help="the split that train would train on")
-    add("--eval_split", metavar="NAME", help="the split that train would evaluate on")
+    add(
+        "--train_split",
+        metavar="NAME",
+        help="the split to treat as the training set, as in `train`",
+    )
+    add(
+        "--eval_split",
+        metavar="NAME",
+        help="the split to treat as the evaluation set, as in `train`",
+    )
     add(
         "--overwrite",
         action="store_true",

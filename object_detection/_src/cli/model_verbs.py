@@ -88,8 +88,9 @@ def add_model_verbs(verbs: Verbs) -> None:
         action="append",
         metavar="NAMES",
         help=(
-            "the classes to score, such as cat,dog, by their names after --rename_classes. They "
-            "are also the words that owlvit-base looks for (default: the classes of --data)"
+            "the classes to score, such as cat,dog. Use the names that --rename_classes gives "
+            "them. For owlvit-base, these names are also the text prompts (default: the classes "
+            "of --data)"
         ),
     )
     add("--eval_split", metavar="NAME", help=_EVAL_SPLIT)
@@ -188,7 +189,7 @@ def _evaluate(given: Arguments) -> None:
 
 
 def _words_to_seek(given: Arguments, reading: ReadingOptions) -> str | list[str] | None:
-    """Returns the words for an open-vocabulary model: --classes, or else the data's class names."""
+    """Returns an open-vocabulary model's text prompts: --classes, or else the data's classes."""
     if given.classes:
         return ",".join(given.classes)
     if not given.data:

@@ -59,7 +59,11 @@ def _cluster_script(command: Callable[[Sequence[str], Findings], None]) -> Calla
 
 def _add_job_dir(flags: Flags) -> None:
     for name in ("job-dir", "job_dir"):
-        flags.text(name, "The job folder that cloud platforms pass. It is the default run folder.")
+        flags.text(
+            name,
+            "The job folder that cloud platforms pass to a job. It is used as the run folder by "
+            "default.",
+        )
 
 
 def _trainer_flags(description: str) -> Flags:
@@ -67,11 +71,13 @@ def _trainer_flags(description: str) -> Flags:
     flags = Flags(description)
     flags.text("pipeline_config_path", "The pipeline config.")
     flags.text("model_dir", "The run folder. An existing run is resumed.")
-    flags.number("num_train_steps", "The step to stop at, instead of the config's num_steps.")
+    flags.number(
+        "num_train_steps", "The training step to stop at, in place of the config's num_steps."
+    )
     flags.text("checkpoint_dir", "Evaluate the checkpoints in this folder, instead of training.")
     flags.number(
         "eval_timeout",
-        "With --checkpoint_dir, the seconds to wait for a new checkpoint.",
+        "With --checkpoint_dir, how many seconds to wait for a new checkpoint.",
         _DEFAULT_TIMEOUT,
         least=0,
     )
@@ -92,9 +98,10 @@ def _trainer_flags(description: str) -> Flags:
     flags.number(
         "seed", "The random seed for initialization, data order and augmentation.", least=0
     )
-    flags.number("checkpoint_every_n", "Steps between checkpoints.", 1000)
+    flags.number("checkpoint_every_n", "The number of steps between checkpoints.", 1000)
     flags.number(
-        "eval_every_n", "Steps between evaluations, instead of the config's eval_interval_secs."
+        "eval_every_n",
+        "The number of steps between evaluations, in place of the config's eval_interval_secs.",
     )
     flags.number(
         "gradient_accumulation_steps",
@@ -110,7 +117,7 @@ def model_main(argv: Sequence[str], findings: Findings) -> None:
     flags = _trainer_flags("Trains and evaluates a detector.")
     flags.switch("eval_training_data", "Evaluate on the training data.")
     flags.switch("run_once", "With --checkpoint_dir, evaluate the latest checkpoint and exit.")
-    flags.number("max_eval_retries", "Has no effect.", 0, least=0)
+    flags.number("max_eval_retries", "Accepted for compatibility, and ignored.", 0, least=0)
     flags.ineffective("max_eval_retries", "a checkpoint that cannot be read is skipped")
     given = flags.parse(argv, ["pipeline_config_path"], findings)
     if given.run_once and not given.checkpoint_dir:
@@ -135,8 +142,8 @@ def model_main_tf2(argv: Sequence[str], findings: Findings) -> None:
     flags.switch("eval_on_train_data", "Evaluate on the training data.")
     flags.switch("record_summaries", "Write TensorBoard events.", default=True)
     flags.switch("use_tpu", "Not supported.")
-    flags.text("tpu_name", "Has no effect.")
-    flags.number("num_workers", "Has no effect.", 1)
+    flags.text("tpu_name", "Accepted for compatibility, and ignored.")
+    flags.number("num_workers", "Accepted for compatibility, and ignored.", 1)
     flags.ineffective("tpu_name", "TPUs are not supported")
     flags.ineffective("num_workers", _FROM_ENVIRONMENT)
     given = flags.parse(argv, ["pipeline_config_path"], findings)
@@ -227,11 +234,11 @@ def legacy_train(argv: Sequence[str], findings: Findings) -> None:
     """Trains without evaluating, with the flags of upstream's `legacy/train.py`."""
     flags = _legacy_flags("Trains a detector, without evaluating it.", "train")
     flags.text("train_dir", "The run folder. An existing run is resumed.")
-    flags.text("master", "Has no effect.")
-    flags.switch("clone_on_cpu", "Has no effect.")
+    flags.text("master", "Accepted for compatibility, and ignored.")
+    flags.switch("clone_on_cpu", "Accepted for compatibility, and ignored.")
     counts = {"task": 0, "num_clones": 1, "worker_replicas": 1, "ps_tasks": 0}
     for name, default in counts.items():
-        flags.number(name, "Has no effect.", default, least=0)
+        flags.number(name, "Accepted for compatibility, and ignored.", default, least=0)
     for name in ("master", "clone_on_cpu", *counts):
         flags.ineffective(name, _FROM_ENVIRONMENT)
     _add_job_dir(flags)
@@ -395,7 +402,10 @@ def _run_cluster_evaluator(
     """
     job = Job(pipeline, outputs.run, trains=False)
     if cluster.evaluator is None:
-        findings.warn("TF_CONFIG's cluster lists no evaluator, so the chief evaluates too.")
+        findings.warn(
+            "The cluster in TF_CONFIG has no evaluator task, so the chief worker runs the "
+            "evaluations."
+        )
         options = EvaluationOptions(
             checkpoint_dir=outputs.run.checkpoints,
             timeout=_DEFAULT_TIMEOUT,

@@ -26,8 +26,8 @@ logger = logging.getLogger(__name__)
 _OVERRIDE_HELP = "pipeline config text, in protobuf text format, that overrides the config's fields"
 _LABELLED_DATA_ENDINGS = ".yaml", ".yml", ".json", ".xml", ".csv", ".zip"
 _DATA_HELP = (
-    "a folder or zip file of labelled images, a data.yaml, or an annotation file. Several DATA may "
-    "be given, each labelled for its own classes"
+    "a folder or zip file of labelled images, a data.yaml, or an annotation file. You may give "
+    "several data sets, and each may be labelled for different classes"
 )
 
 

@@ -1,1 +1,1 @@
-"""Shows a data set and its mistakes on a page, before any training."""
+"""Implements `inspect`: an HTML page that shows a data set and its likely label mistakes."""

@@ -22,7 +22,7 @@ _IMAGE_SIZES_LISTED = 7
 
 @dataclass
 class ClassCounts:
-    """The numbers of one class. Crowds and ignore regions are not counted."""
+    """One class's box and image counts and median box size, without crowds and ignore regions."""
 
     boxes_by_split: collections.Counter[str] = field(default_factory=collections.Counter)
     num_images: int = 0
@@ -35,7 +35,7 @@ class ClassCounts:
 
 @dataclass(frozen=True)
 class Counts:
-    """The numbers of a data set."""
+    """A data set's statistics: counts by class and by split, and histograms of the box sizes."""
 
     classes: dict[int, ClassCounts]  # By class id.
     images_by_split: collections.Counter[str]

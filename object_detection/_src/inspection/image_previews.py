@@ -1,4 +1,7 @@
-"""Makes all that the page shows of one image, from a single decoding at the least useful size."""
+"""Makes an image's preview, object crops and close-ups for the inspection page.
+
+Each image is decoded only once, at the lowest resolution that is sufficient.
+"""
 
 import math
 import os
@@ -82,7 +85,10 @@ def make_previews(
         )
     except BadImageError as error:
         blank = Picture(src="", width=1, height=1, marks=[])
-        problem = ("Some images cannot be decoded.", f"{image.path}: {error.detail}")
+        problem = (
+            "Some images cannot be decoded, so they have no preview. Replace or remove the files.",
+            f"{image.path}: {error.detail}",
+        )
         return ImagePreviews(blank, close_ups=[blank] * len(regions), problem=problem)
 
     src = jpeg_url(preview(pixels, _PREVIEW_SIDE))
@@ -95,7 +101,10 @@ def make_previews(
         try:
             _add_masks(picture["marks"], image.sample)
         except UserError as error:
-            result.problem = ("Masks cannot be used, and are not shown.", str(error))
+            result.problem = (
+                "Some masks are invalid, so they are not shown. Correct their annotations.",
+                str(error),
+            )
     if rows:
         crops = [preview(pixels, _CROP_SIDE, box) for box in crop_boxes]
         result.crops = list(map(jpeg_url, crops))
@@ -121,7 +130,7 @@ def _longer_side(box: Sequence[float], height: int, width: int) -> float:
 
 
 def _with_margin(box: Sequence[float], height: int, width: int) -> list[float]:
-    """Returns a box with a narrow margin, within the image. Both are fractions of the image."""
+    """Adds a narrow margin to a box, and clips it to the image. Coordinates are normalized."""
     top, left, bottom, right = box
     margin = max(_CROP_MARGIN * _longer_side(box, height, width), 1)
     return [
@@ -133,7 +142,7 @@ def _with_margin(box: Sequence[float], height: int, width: int) -> list[float]:
 
 
 def _square_around(box: Sequence[float], height: int, width: int) -> list[float]:
-    """Returns a square with a box and its surroundings, moved and cut to lie within the image."""
+    """Returns a square window around a box, shifted and clipped to lie within the image."""
     side = (1 + 2 * _CLOSE_UP_MARGIN) * _longer_side(box, height, width)
     extent = np.minimum(max(side, _MIN_CLOSE_UP_PIXELS) / np.array([height, width]), 1)
     start = np.clip(np.add(box[:2], box[2:]) / 2 - extent / 2, 0, 1 - extent)
@@ -141,7 +150,7 @@ def _square_around(box: Sequence[float], height: int, width: int) -> list[float]
 
 
 def _close_up(pixels: Image.Image, whole: Picture, window: list[float]) -> Picture:
-    """Returns the part of a picture within `window`, with the boxes that reach into it."""
+    """Crops a picture to `window`, and keeps the boxes that overlap the window."""
     boxes = np.reshape([mark["box"] for mark in whole["marks"]], (-1, 4))
     is_near = intersection(boxes, np.array([window]))[:, 0] > 0
     marks = [
@@ -156,7 +165,7 @@ def _close_up(pixels: Image.Image, whole: Picture, window: list[float]) -> Pictu
 
 
 def _marks(sample: CheckedSample, data: InspectedData) -> list[Mark]:
-    """Returns a mark with the box and the keypoints of each of a sample's shapes."""
+    """Returns the box, caption and keypoints to draw for each of a sample's objects."""
     skeleton = data.labelled.skeleton
     points: Any = None
     if skeleton:
@@ -194,7 +203,7 @@ def _caption(shape: Shape, name: str) -> str:
 
 
 def _add_masks(marks: Sequence[Mark], sample: CheckedSample) -> None:
-    """Adds to each mark the mask of its shape, if the shape has one.
+    """Adds each object's mask, if it has one, to the object's entry in `marks`.
 
     Raises:
         UserError: If a mask does not fit the image.
@@ -211,7 +220,7 @@ def _add_masks(marks: Sequence[Mark], sample: CheckedSample) -> None:
 
 
 def _browsers_show_alike(encoded: bytes, info: ImageInfo) -> bool:
-    """Returns whether every browser shows an image file as this package decodes it."""
+    """Returns whether every browser decodes an image file to the same pixels as this package."""
     if info.exif_orientation != 1:
         return False
     return info.format == "JPEG" or (info.format == "PNG" and encoded[_PNG_DEPTH_OFFSET] <= 8)

@@ -1,4 +1,4 @@
-"""Rates how unlike its class each object looks, from colours, edges and shape, without a model.
+"""Finds the outliers within each class from colour, edge and shape features, without a model.
 
 An object is unusual if it is far from its nearest neighbours in its own class, and near to objects
 of other classes. Distances are Mahalanobis distances under the pooled within-class covariance, as
@@ -53,8 +53,8 @@ def _histograms(bins: NDArray[Any], weights: NDArray[Any], num_bins: int) -> NDA
     return np.sqrt(rows / np.maximum(rows.sum(axis=1, keepdims=True), 1e-6))
 
 
-def oddness(descriptors: NDArray[np.float16], classes: NDArray[Any]) -> NDArray[np.float32]:
-    """Returns a number [N] for each object, which is higher the less it looks like its class.
+def outlier_scores(descriptors: NDArray[np.float16], classes: NDArray[Any]) -> NDArray[np.float32]:
+    """Returns an outlier score [N] for each object: higher if it looks less like its class.
 
     The numbers are comparable only within a class.
     """
@@ -100,7 +100,10 @@ def _whitening(points: NDArray[np.float32], classes: NDArray[Any]) -> NDArray[np
 
 
 def _log_distance(squares: NDArray[np.float32], *, skipped: int) -> NDArray[np.float32]:
-    """Returns the log of the mean of each row's smallest values, without the `skipped` smallest."""
+    """Returns the log of each row's mean squared distance to its nearest neighbours.
+
+    `squares` holds squared distances. The `skipped` nearest neighbours of each row are left out.
+    """
     count = min(skipped + _NEIGHBOURS, squares.shape[1])
     if count <= skipped:
         return np.zeros(len(squares), np.float32)

@@ -1,7 +1,7 @@
-"""Stores a page's pictures in packs: scripts that the page loads when it needs them.
+"""Stores a page's pictures in "packs": JavaScript files that the page loads on demand.
 
 A page that is opened from disk may load scripts, but may not fetch other data. Packs also keep the
-number of files small, and no program takes them for images of a data set.
+number of files small, and cannot be mistaken for a data set's images.
 """
 
 import array
@@ -21,7 +21,7 @@ def to_json(item: object) -> bytes:
 
 
 def write_packs(page_folder: str, kind: str, items: Iterable[bytes]) -> None:
-    """Writes JSON values into the packs of one kind, holding one pack in memory at a time."""
+    """Writes JSON values to a series of JavaScript files, holding one file in memory at a time."""
     remaining = iter(items)
     for number in itertools.count():
         pack = list(itertools.islice(remaining, SIZES[kind]))

@@ -1,4 +1,4 @@
-"""Writes the page of `inspect`: index.html, and the packs of pictures that it loads."""
+"""Writes the page of `inspect`: index.html, and the JavaScript files that hold its pictures."""
 
 import collections
 import os
@@ -39,7 +39,7 @@ class PageContents:
     title: str
     data: InspectedData
     counts: Counts
-    copies: Sequence[Sequence[int]]  # The groups of near-copies, as indices into `data.images`.
+    copies: Sequence[Sequence[int]]  # The groups of near-duplicates, as indices into `data.images`.
     links: CaseLinks
     review: Review | None
 
@@ -111,7 +111,7 @@ def _classes(contents: PageContents, crops: Sequence[Crop]) -> dict[int, dict[st
 
 
 def _images(data: InspectedData) -> list[tuple[str, int, Mapping[int, int], float | None]]:
-    """Returns each image's path, split, number of boxes by class id, and lowest stated score."""
+    """Returns each image's path, split, box counts by class id, and lowest label score."""
     rows: list[tuple[str, int, Mapping[int, int], float | None]] = []
     for image in data.images:
         objects = [shape for shape in image.shapes if not shape.is_crowd]
@@ -122,7 +122,7 @@ def _images(data: InspectedData) -> list[tuple[str, int, Mapping[int, int], floa
 
 
 def _usual_aspect(data: InspectedData) -> float:
-    """Returns the median of the labelled images' width over height, or that of most photos."""
+    """Returns the labelled images' median aspect ratio (width / height), or a default."""
     sizes = (sample.picture.size for sample in data.labelled.samples)
     return statistics.median([width / height for height, width in sizes] or [4 / 3])
 
@@ -139,7 +139,7 @@ def _findings(data: InspectedData, links: CaseLinks) -> list[dict[str, Any]]:
 
 
 def _left_out(data: InspectedData, links: CaseLinks) -> list[dict[str, Any]]:
-    """Groups what training would leave out by kind and reason, with cases as in `_findings`."""
+    """Lists the images, objects and files that training would leave out, grouped by reason."""
     cases = collections.defaultdict(list)
     totals = collections.Counter[tuple[Kind, str]]()
     for item in data.labelled.ledger.items:

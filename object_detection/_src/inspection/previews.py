@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from object_detection._src.base import machine
 from object_detection._src.base.progress import Counter
 from object_detection._src.inspection.image_previews import ImagePreviews, make_previews
-from object_detection._src.inspection.outliers import oddness
+from object_detection._src.inspection.outliers import outlier_scores
 from object_detection._src.inspection.packs import Spool, to_json, write_packs
 from object_detection._src.inspection.reading import InspectedData
 
@@ -30,7 +30,7 @@ class Region(NamedTuple):
 
 
 class Crop(NamedTuple):
-    """One object on the sheet of its class."""
+    """One object's crop in the page's "Crops" tab."""
 
     class_id: int
     image: int  # An index into `InspectedData.images`.
@@ -106,7 +106,7 @@ def _all_previews(
 def _doubtful_first(
     classes: NDArray[Any], scores: Sequence[float], descriptors: bytearray
 ) -> list[int]:
-    """Returns the positions of the crops to show, by class, then by score, then by oddness.
+    """Returns the indices of the crops to show, sorted by class, label score and outlier score.
 
     Args:
         classes: [N]: each crop's class id.
@@ -115,7 +115,7 @@ def _doubtful_first(
     """
     if not len(classes):
         return []
-    odd = oddness(np.frombuffer(descriptors, np.float16).reshape(len(classes), -1), classes)
-    order = np.lexsort([-odd, np.asarray(scores), classes])
+    features = np.frombuffer(descriptors, np.float16).reshape(len(classes), -1)
+    order = np.lexsort([-outlier_scores(features, classes), np.asarray(scores), classes])
     rank_in_class = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
     return order[rank_in_class < MAX_CROPS_PER_CLASS].tolist()

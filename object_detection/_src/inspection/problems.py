@@ -1,4 +1,4 @@
-"""Finds doubtful labels that need no model to be seen, and links each finding to its images."""
+"""Checks labels for mistakes without a model, and links each warning to its images."""
 
 import collections
 import itertools
@@ -23,7 +23,7 @@ _MAX_PIECES = 8  # Of a case's text, among which `CaseLinks` looks for a path.
 
 
 class Place(NamedTuple):
-    """Where on the page a case of a finding can be seen."""
+    """The image, and optionally the objects in it, that a warning or an error refers to."""
 
     image: int  # An index into `InspectedData.images`.
     rows: Sequence[int] = ()  # Indices into the image's shapes. Empty for the whole image.
@@ -36,7 +36,7 @@ class _Case(NamedTuple):
 
 
 class CaseLinks:
-    """Finds the images that a finding's case is about, from the paths in the case's text."""
+    """Finds the images that a warning's details refer to, from the file paths in their text."""
 
     def __init__(self, data: InspectedData) -> None:
         self._places: dict[str, Place] = {}
@@ -50,14 +50,14 @@ class CaseLinks:
                 self._images.setdefault(text, index)
 
     def add(self, case: str, place: Place) -> None:
-        """Records the exact place of a case. Cases with the same text share their rows."""
+        """Records the image and objects that the text `case` refers to, beside earlier ones."""
         known = self._places.get(case)
         if known and known.image == place.image:
             place = Place(place.image, sorted({*known.rows, *place.rows}))
         self._places[case] = place
 
     def places(self, case: str) -> list[Place]:
-        """Returns the places of a case such as "PATH", "PATH: DETAIL" or "PATH; OTHER PATH"."""
+        """Returns the images named by a text such as "PATH", "PATH: DETAIL" or "PATH; PATH"."""
         if case in self._places:
             return [self._places[case]]
         images = [self._image_at_start(text) for text in (case, *case.split("; "))]
@@ -86,7 +86,7 @@ def near_copy_groups(data: InspectedData) -> list[list[int]]:
 
 
 def check_labels(data: InspectedData, copies: Sequence[Sequence[int]]) -> CaseLinks:
-    """Adds warnings of doubtful labels to `data.findings`, and returns the links of all cases."""
+    """Adds warnings about suspicious labels to `data.findings`, and links them to their images."""
     links = CaseLinks(data)
     cases = itertools.chain(_rare_classes(data), _doubtful_boxes(data), _near_copies(data, copies))
     for message, place, detail in cases:
@@ -107,13 +107,13 @@ def _rare_classes(data: InspectedData) -> Iterator[_Case]:
         return
     most = min(_RARE_BOXES - 1, _RARE_SHARE * statistics.median_high(totals.values()))
     rare_message = (
-        "Classes have far fewer boxes than the others. Correct them if they are slips. Otherwise "
-        f"label more examples, merge classes with {flag('rename_classes', 'OLD=NEW')}, or keep "
-        f"only the others with {flag('classes')}."
+        "Some classes have far fewer boxes than the others. If a class name is a typing mistake, "
+        "correct it. Otherwise label more examples, merge classes with "
+        f"{flag('rename_classes', 'OLD=NEW')}, or list the classes to keep with {flag('classes')}."
     )
     untrained_message = (
-        "Classes have no box in the training split, so a model cannot learn them. Label them in "
-        "some training images."
+        "Some classes have no box in the training split, so a model cannot learn them. Label "
+        "these classes in some training images."
     )
     for index, image in enumerate(data.images):
         for row, shape in enumerate(image.shapes):
@@ -145,7 +145,8 @@ def _doubtful_boxes(data: InspectedData) -> Iterator[_Case]:
         for row, (height, width) in zip(rows, sizes.round(1).tolist(), strict=True):
             if min(height, width) < _TINY_PIXELS:
                 yield _Case(
-                    f"Boxes are under {_TINY_PIXELS} pixels wide or high, like stray clicks.",
+                    f"Some boxes are under {_TINY_PIXELS} pixels wide or high. Remove any that "
+                    "were drawn by accident.",
                     Place(index, [row]),
                     f"{shapes[row].name!r} of {width:g}x{height:g} pixels",
                 )
@@ -162,18 +163,21 @@ def _doubtful_boxes(data: InspectedData) -> Iterator[_Case]:
 
 
 def _near_copies(data: InspectedData, groups: Sequence[Sequence[int]]) -> Iterator[_Case]:
-    """Yields each image of each group of near-copies, with another image that it resembles."""
+    """Yields a warning for each near-duplicate image, which names an image that it resembles."""
     for group in groups:
         first_by_split: dict[str, int] = {}
         for index in group:
             first_by_split.setdefault(data.images[index].split, index)
         if len(first_by_split) > 1:
             message = (
-                "Images have near-copies in another split, which makes a model seem better than it "
-                "is. Keep each group of near-copies in one split."
+                "Some images have near-duplicates in another split, so evaluation scores will be "
+                "too high. Keep each group of near-duplicates in one split."
             )
         else:
-            message = "Images have near-copies in the same split, so they add little variety."
+            message = (
+                "Some images have near-duplicates in the same split, so they add little variety "
+                "to the data."
+            )
         for index in group:
             own_split = data.images[index].split
             elsewhere = [first for split, first in first_by_split.items() if split != own_split]

@@ -30,7 +30,7 @@ _EMBEDDED_LOCK = threading.Lock()
 
 
 class KeptFindings(Findings):
-    """Findings that are kept for the page: none is logged early, and no error stops the reading."""
+    """Collects errors and warnings for the page, without logging or raising any of them."""
 
     def report(self) -> None:
         pass
@@ -41,7 +41,7 @@ class KeptFindings(Findings):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class ListedImage:
-    """An image of the gallery."""
+    """One image that the inspection page lists, with its split and its labels, if any."""
 
     path: str  # As `CheckedSample.path`.
     split: str  # The name of a split, or several names with "+" between them.
@@ -67,7 +67,7 @@ class ListedImage:
 
 @dataclass(frozen=True)
 class InspectedData:
-    """A data set's images, with whatever is wrong with it."""
+    """A data set as read for the inspection page: its images, errors and warnings."""
 
     labelled: LabelledData
     images: Sequence[ListedImage]  # Those of `labelled.samples`, in order, and then the unlabelled.
@@ -76,7 +76,7 @@ class InspectedData:
 
     @functools.cached_property
     def class_ids(self) -> dict[str, int]:
-        """The class id of each name in the annotations. A class that a label map lacks gets one."""
+        """The class id of each class name. A name that the label map lacks gets a new id."""
         ids = dict(self.labelled.ids)
         unknown = sorted(name for name, class_id in ids.items() if not class_id)
         first_free = max(self.labelled.names, default=0) + 1
@@ -200,19 +200,22 @@ def _region_key(numbered_shape: tuple[int, Shape]) -> object:
 
 
 def _prefix(source: SourceData, labelled: LabelledData) -> str:
-    """Returns the start of the paths of a source's images, which tells several sources apart."""
+    """Returns the prefix that distinguishes one source's image paths from other sources'."""
     if len(labelled.sources) > 1:
         return f"{source.name}/"
     return ""
 
 
 def _replace_path_start(text: str, old: str, new: str) -> str:
-    """Replaces `old` where a path starts with it. "/data/" is also the middle of "a/data/b.jpg"."""
+    """Replaces `old` with `new` in `text`, but only at the start of a path.
+
+    For example, "/data/" is not replaced in "a/data/b.jpg".
+    """
     return re.sub(rf"(?<![\w./\\]){re.escape(old)}", lambda _: new, text)
 
 
 def _complete_ledger(labelled: LabelledData) -> None:
-    """Records what becomes of each file of data that has errors, and therefore is not split."""
+    """Records how each file would be used, for data whose errors prevented splitting it."""
     ledger = labelled.ledger
     for sample in labelled.samples:
         ledger.record_image(sample.entry, used=True, reason="inspection")
@@ -224,7 +227,7 @@ def _complete_ledger(labelled: LabelledData) -> None:
 
 
 def _split_naming(split: SplitData | None) -> Callable[[CheckedSample], str]:
-    """Returns a function that names a sample's own split, or else the one that `train` draws."""
+    """Returns a function that gives a sample's split: its own, or the one `train` would assign."""
     drawn: dict[CheckedSample, str] = {}
     if split:
         drawn = dict.fromkeys(split.training, "train") | dict.fromkeys(split.evaluation, "val")

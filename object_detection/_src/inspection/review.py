@@ -1,4 +1,4 @@
-"""Presents a model's review of the labels: its wording on the page, and its CSV tables."""
+"""Formats a model's suspected label errors as sentences for the page, and as CSV tables."""
 
 import collections
 import io
@@ -22,7 +22,7 @@ _EDGES = ("left", "top", "right", "bottom")
 
 @dataclass(frozen=True)
 class Review:
-    """What a model makes of a data set."""
+    """The results of reviewing data with a model: likely label errors, and images to label."""
 
     suspects: Sequence[Suspect] = ()  # The likeliest label errors first.
     to_label: Sequence[ImageToLabel] = ()  # The unlabelled images, the most useful first.
@@ -31,7 +31,7 @@ class Review:
 def near_copies_last(
     ranked: Sequence[ImageToLabel], readers: Mapping[str, Callable[[], bytes]]
 ) -> list[ImageToLabel]:
-    """Moves the images that look like an earlier image to the end, as they would teach little more.
+    """Moves near-duplicates of higher-ranked images to the end, because they add little.
 
     `readers` has a function that reads each image's file, by its path.
     """
@@ -58,18 +58,21 @@ def caption_of(opinion: Opinion) -> str:
 
 
 def sentence_about(suspect: Suspect) -> str:
-    """Says how a label and the model's view differ."""
+    """Returns a sentence that describes how a label differs from the model's prediction."""
     label = suspect.label
     proposal = suspect.proposal
     if label is None:
         assert proposal is not None
-        return f"No label here, but the model sees {caption_of(proposal)}."
+        return f"There is no label here, but the model detects {caption_of(proposal)}."
     if proposal is None:
-        return f"Labelled {label.name}, but the model sees nothing here."
+        return f"Labelled {label.name}, but the model detects nothing here."
     if suspect.kind == "loose box":
         overlap = elementwise_iou(np.array(label.box), np.array(proposal.box))
-        return f"Labelled {label.name}, but the model draws another box, with IoU {overlap:.2f}."
-    return f"Labelled {label.name}, but the model sees {caption_of(proposal)}."
+        return (
+            f"Labelled {label.name}, but the model predicts a different box, with IoU "
+            f"{overlap:.2f}."
+        )
+    return f"Labelled {label.name}, but the model detects {caption_of(proposal)}."
 
 
 def label_errors_table(suspects: Sequence[Suspect], data: InspectedData) -> bytes:
@@ -102,7 +105,7 @@ def to_label_table(ranked: Sequence[ImageToLabel], data: InspectedData) -> bytes
 
 
 def _opinion_cells(opinion: Opinion | None, image: ListedImage) -> list[object]:
-    """Returns the class name and the `_EDGES` of a box, or as many empty cells."""
+    """Returns a box's CSV cells: its class name and pixel coordinates, or blanks for None."""
     if opinion is None:
         return [None] * (1 + len(_EDGES))
     assert image.sample is not None

@@ -132,7 +132,7 @@ def _describe_folder(folder: str) -> str:
         return str(paths.not_found(folder)).rstrip(".") + "."
     prefixes = _prefixes(folder)
     if not prefixes:
-        return f"{folder} holds no checkpoint."
+        return f"The folder {folder} holds no checkpoint."
     return f"The newest checkpoint is {prefixes[-1]}."
 
 

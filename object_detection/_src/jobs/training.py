@@ -63,7 +63,8 @@ def _resolve_and_train(
     if options.time_budget:
         if not replicas.is_alone:
             raise UserError(
-                "A time budget works only on one machine. For a cluster, set num_steps instead."
+                "A time budget works only on a single machine. To train on a cluster, remove the "
+                "time budget, and set num_steps instead."
             )
         budget = remaining_budget(options.time_budget, run, job.pipeline, findings)
         options = dataclasses.replace(options, time_budget=budget)

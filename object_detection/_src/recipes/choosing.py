@@ -135,12 +135,14 @@ def candidates(
             _D_FINE, "it is pretrained on COCO, and a GPU can fine-tune all of its layers"
         )
     if tile:
-        yield ModelChoice(preset, "it is fast enough to run on every tile")
+        yield ModelChoice(preset, "it is fast enough to run on every tile of a large image")
         return
     # DETR places large boxes best, but it has no refiner to tell similar classes apart.
     has_one_class = len(_class_counts(images)) == 1
     if has_one_class and not (budget.has_gpu or budget.input_size) and detr.suits(images, budget):
-        yield ModelChoice(_DETR, "it is pretrained on COCO, and suits one class of large objects")
+        yield ModelChoice(
+            _DETR, "it is pretrained on COCO, and suits data with a single class of large objects"
+        )
     reason = _reason_against_owl_vit(images, budget)
     if reason:
         yield ModelChoice(preset, reason)

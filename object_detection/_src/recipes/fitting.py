@@ -135,8 +135,8 @@ def fit_to_added_classes(
     if wanted > side and math.prod(larger) > math.prod(size):
         set_input_size(config, *larger)
         findings.note(
-            f"The input size is raised from {size[1]}x{size[0]}, because the new data's objects "
-            "are small"
+            f"The model's input size is increased from {size[1]}x{size[0]}, because the new "
+            "data's objects are small"
         )
 
 

@@ -99,10 +99,11 @@ def old_data_to_mix(
         if not absent:
             return None
         raise UserError(
-            f"The model would forget these classes of the run {earlier.folder}, because the new "
-            f"data has no training objects of them: {_listed(absent, data_set)}. That run's "
-            f"records cannot be mixed in. {error} Fix that problem, label these classes in the "
-            f"new data, or add {flag('drop_old_classes', True)} to train without them."
+            f"The new data has no training objects of these classes of the run {earlier.folder}, "
+            f"so the model would forget them: {_listed(absent, data_set)}. The earlier run's "
+            f"records would prevent that, but cannot be used. {error} Fix those records, label "
+            f"these classes in the new data, or add {flag('drop_old_classes', True)} to train "
+            "without these classes."
         ) from None
 
     relabelled: dict[bytes, frozenset[int]] = collections.defaultdict(frozenset)
@@ -119,9 +120,10 @@ def old_data_to_mix(
     if evaluation is not None:
         evaluation = evaluation.superseded_by(relabelled)
     findings.note(
-        f"The run {earlier.folder} adds {counted(len(training), 'training record')} and "
-        f"{counted(len(evaluation or ()), 'evaluation record')} to the new data, so that the "
-        f"model does not forget {_listed(outnumbered, data_set)}"
+        f"The data of the earlier run {earlier.folder} "
+        f"({counted(len(training), 'training record')} and "
+        f"{counted(len(evaluation or ()), 'evaluation record')}) is added to the new data, so "
+        f"that the model does not forget {_listed(outnumbered, data_set)}"
     )
     return OldData(training, evaluation)
 

@@ -79,7 +79,8 @@ def check_data(task: str, data_set: SplitData, findings: Findings) -> None:
     num_box_only = sum(not shape.keypoints for _, shape in shapes)
     if num_box_only:
         findings.note(
-            f"Only the box is learnt for {counted(num_box_only, 'object')} without a keypoint"
+            f"Keypoints are missing for {counted(num_box_only, 'object')}, so the model learns "
+            "only the box of each"
         )
 
 

@@ -1,4 +1,4 @@
-"""Lays out a confusion matrix that is readable at any number of classes."""
+"""Lays out a confusion matrix so that it stays readable with any number of classes."""
 
 import collections
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Matrix:
-    """A confusion matrix, with a row for each labelled class and a column for each detected one."""
+    """A confusion matrix, with a row for each true class and a column for each predicted class."""
 
     names: list[str]  # Of the rows, and equally of the columns.
     rows: list[list[Cell]]
@@ -30,7 +30,10 @@ class Matrix:
 
 
 def confusion_matrix(counts: Counts, names: Mapping[int, str]) -> Matrix:
-    """Returns the matrix of the classes with the most errors, all others, and the background."""
+    """Returns a confusion matrix of the classes with the most errors.
+
+    All remaining classes share one row and column, and the background has its own.
+    """
     errors = collections.Counter[int]()
     for (true, predicted), count in counts.items():
         for class_id in {true, predicted} - {BACKGROUND}:
@@ -66,7 +69,7 @@ def _verdict(true: int, predicted: int) -> str:
 
 
 def commonest_mistakes(counts: Counts, names: Mapping[int, str]) -> list[str]:
-    """Describes the largest entries off the matrix's diagonal, among all classes."""
+    """Describes the most frequent errors: the largest off-diagonal counts of the full matrix."""
     wrong = collections.Counter({pair: n for pair, n in counts.items() if pair[0] != pair[1]})
     texts = []
     for (true, predicted), count in wrong.most_common(_MAX_MISTAKES):

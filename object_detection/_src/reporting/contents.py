@@ -97,7 +97,7 @@ def _image_name(source: RecordSource, number: int) -> str:
 
 
 def _shrinkage(scores: Scores) -> float:
-    """Returns how many times larger the median object is in its image than in the model's input."""
+    """Returns the factor by which resizing to the model's input shrinks the median object."""
     if not scores.box_sides:
         return 1.0
     areas = np.concatenate([area(image.ground_truth.boxes) for image in scores.images.values()])

@@ -93,10 +93,13 @@ def diagnose(symptoms: Symptoms) -> list[str]:
     if advice:
         return advice
     if symptoms.map_at_50 < _LOW_MAP:
-        return [f"The metrics show no single cause. Look at the worst images. {find_errors}"]
+        return [
+            "The metrics point to no single cause of the errors. Look at the worst images in "
+            f"this report. {find_errors}"
+        ]
     return [
-        "Nothing stands out. For a higher mAP, add training images similar to the worst images, "
-        "or try a larger `train --image_size`."
+        "The metrics show no specific problem. For a higher mAP, add training images similar to "
+        "the worst images, or try a larger `train --image_size`."
     ]
 
 
@@ -173,8 +176,9 @@ def _advice_on_classes(symptoms: Symptoms) -> Iterator[str]:
         remedy = "Annotate more examples."
         if any(count >= _FEW_BOXES for count in symptoms.training_boxes.values()):
             remedy = (
-                "`inspect DATA` shows their images. Annotate more examples, merge classes with "
-                "`train --rename_classes OLD=NEW`, or keep only the others with `--classes`."
+                "`inspect DATA` shows the images of these classes. Annotate more examples, merge "
+                "classes with `train --rename_classes OLD=NEW`, or list the classes to keep with "
+                "`--classes`."
             )
         yield f"Rare classes, with under {_FEW_BOXES} training boxes: {rare_classes}. {remedy}"
     if not precisions:
@@ -196,7 +200,7 @@ def _advice_on_classes(symptoms: Symptoms) -> Iterator[str]:
 
 
 def _advice_on_confusion(symptoms: Symptoms) -> Iterator[str]:
-    """Yields advice on the class that the model most often takes for another class.
+    """Yields advice on the pair of classes that the model confuses most often.
 
     A poor model confuses every class, so it gets no such advice.
     """
@@ -210,9 +214,9 @@ def _advice_on_confusion(symptoms: Symptoms) -> Iterator[str]:
         if true != predicted and is_notable:
             yield (
                 f"Confused classes: {count:,} of the {detected[true]:,} detected objects of "
-                f"{true} are taken for {predicted}. `inspect DATA --model MODEL` shows whether "
-                "the labels are at fault. If you need not tell the two apart, merge them with "
-                "`train --rename_classes OLD=NEW`."
+                f"{true} are misclassified as {predicted}. `inspect DATA --model MODEL` shows "
+                "whether the labels are wrong. If you do not need to distinguish the two "
+                "classes, merge them with `train --rename_classes OLD=NEW`."
             )
             return
 

@@ -21,7 +21,7 @@ _DECIMALS = 5  # Of a coordinate. They are exact to a pixel in the largest image
 
 
 class Mark(TypedDict, total=False):
-    """One object on a picture. The first three keys are required."""
+    """One object to draw on a picture: its box, caption, colour and optional mask or keypoints."""
 
     box: list[float]
     text: str
@@ -35,7 +35,7 @@ class Mark(TypedDict, total=False):
 
 
 class Picture(TypedDict, total=False):
-    """An image with its marks. The first four keys are required."""
+    """An image for the gallery, with its size and the objects to draw on it."""
 
     src: str  # A preview of the image, as a data URL.
     width: int  # The image's size in pixels. The preview may be smaller.
@@ -46,7 +46,7 @@ class Picture(TypedDict, total=False):
 
 
 class Card(TypedDict):
-    """A picture with its caption."""
+    """One gallery entry: a picture with its caption."""
 
     title: str
     note: str
@@ -83,7 +83,7 @@ def jpeg_url(image: Image.Image) -> str:
 
 
 def mask_overlay(mask: CroppedMask, color: str) -> dict[str, Any]:
-    """Returns a non-empty mask as a PNG (`src`) of one colour, and the `box` that the PNG fills."""
+    """Encodes a non-empty mask as a single-colour PNG (`src`), with the `box` that it covers."""
     image = Image.fromarray(np.ascontiguousarray(mask.pixels, np.uint8))
     image.putpalette(ImageColor.getrgb(color) * 2)
     file = io.BytesIO()
@@ -95,7 +95,7 @@ def mask_overlay(mask: CroppedMask, color: str) -> dict[str, Any]:
 def keypoint_overlay(
     points: NDArray[Any], names: Sequence[str], edges: Iterable[tuple[str, str]]
 ) -> Mark:
-    """Returns the `points` and `lines` of a mark, for keypoints [K, 2] that are NaN if absent."""
+    """Returns the `points` and skeleton `lines` to draw for keypoints [K, 2], skipping NaNs."""
     places = {
         name: rounded(point)
         for name, point in zip(names, points, strict=True)

@@ -82,5 +82,5 @@ def _templates(package: str) -> "jinja2.Environment":
 
 
 def _with_code(text: str) -> Markup:
-    """Escapes a text, and sets the commands and flags between backticks as code."""
+    """Escapes text for HTML, and formats anything between backticks as code."""
     return Markup(_CODE.sub(r"<code>\1</code>", html.escape(text)))

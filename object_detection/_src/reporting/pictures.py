@@ -29,7 +29,7 @@ _MAX_CAPTIONS = 10  # More captions would bury the image. The colours still tell
 def judged_card(
     title: str, image: NDArray[np.uint8], verdicts: Verdicts, names: Mapping[int, str]
 ) -> Card:
-    """Returns a gallery's card of an image, with a mark for each detection and each missed object.
+    """Returns a gallery entry that shows an image's detections and its missed objects.
 
     Args:
         title: The image's name.

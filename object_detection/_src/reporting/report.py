@@ -141,7 +141,10 @@ def _map_chart(report: Report) -> Chart | None:
 
 
 def _precision_recall_chart(report: Report, classes: Sequence[_ClassRow]) -> Chart | None:
-    """Charts each class's curve or, with too many classes, their mean and the weakest ones."""
+    """Plots each class's precision-recall curve.
+
+    With too many classes, it plots only the mean curve and the curves of the weakest classes.
+    """
     curves = report.analysis.curves
     series = [(row.name, curves[row.class_id]) for row in classes if row.class_id in curves]
     note = ""
@@ -154,7 +157,7 @@ def _precision_recall_chart(report: Report, classes: Sequence[_ClassRow]) -> Cha
 
 
 def _plain_card(jpeg: bytes, row: int) -> Card:
-    """Returns the card of a training picture, whose labels are part of its pixels."""
+    """Returns a gallery entry for a training picture that already has its labels drawn on it."""
     info = inspect_image(jpeg, thorough=False)
     picture = Picture(src=data_url(jpeg), width=info.width, height=info.height, marks=[])
     return Card(title=f"Image {row + 1} of a batch", note="", picture=picture)

@@ -73,9 +73,10 @@ def describe_evaluation(
         lines.append(f"Classes left out of mAP, with no ground-truth boxes: {listed}")
     if is_low:
         lines.append(
-            "The mAP is very low. That is normal early in a run, and for thousands of steps "
-            "without a fine_tune_checkpoint. If mAP stays low, look in the run's report.html for "
-            "misplaced boxes, and check that the objects are not tiny at the model's input size."
+            "The mAP is very low. That is normal early in a run. Without a fine_tune_checkpoint, "
+            "it is normal for thousands of steps. If mAP stays low, look in the run's "
+            "report.html for misplaced boxes, and check that the objects are not tiny at the "
+            "model's input size."
         )
     return "\n  ".join(lines)
 

@@ -22,7 +22,7 @@ def non_max_suppression(
     max_per_class: int,
     max_total: int | None = None,
 ) -> NDArray[np.intp]:
-    """Runs NMS separately for each class, and returns the kept objects' indices in rising order.
+    """Runs per-class NMS, and returns the indices of the kept objects in ascending order.
 
     Args:
         classes: [N]: the class of each object. The objects are sorted by descending score.

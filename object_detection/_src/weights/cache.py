@@ -63,7 +63,8 @@ def cached(source: str, make: Callable[[Path, Path], None]) -> Path:
                     files.retry_while_held(os.rename, str(draft), str(folder))
     except OSError as error:
         raise UserError(
-            f"{source} cannot be stored in {root()}: {error.strerror}. "
-            f"Set {VARIABLE} to a writable folder with enough free space."
+            f"The weights {source} cannot be stored in the cache folder {root()}: "
+            f"{error.strerror}. Set the environment variable {VARIABLE} to a writable folder with "
+            "enough free space."
         ) from None
     return folder

@@ -34,10 +34,10 @@ class FetchError(UserError):
 
     def __init__(self, source: str, problem: str) -> None:
         super().__init__(
-            f"{source} cannot be fetched: {problem}. Try again, or download it on another machine "
-            f"and pass that file as fine_tune_checkpoint (or {flag('weights')}). To train from "
-            "scratch, which takes far longer, remove fine_tune_checkpoint (or pass "
-            f"{flag('weights', 'none')})."
+            f"The weights {source} cannot be downloaded: {problem}. Try again, or download them "
+            "on another machine and pass that file as fine_tune_checkpoint (or "
+            f"{flag('weights')}). To train from scratch, which takes far longer, remove "
+            f"fine_tune_checkpoint (or pass {flag('weights', 'none')})."
         )
         self.problem = problem
 

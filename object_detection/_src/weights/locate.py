@@ -106,7 +106,10 @@ def locate(path: str, findings: Findings) -> str:
             ".index file without the extension, such as checkpoint/ckpt-0 or model.ckpt."
         )
     elif files.exists(folder):
-        raise UserError(f"{files.absolute(folder)} holds no checkpoint: it has no .index file.")
+        raise UserError(
+            f"The folder {files.absolute(folder)} holds no checkpoint: it has no .index file. "
+            "Give the folder or the prefix of a checkpoint."
+        )
     else:
         raise paths.not_found(path)
     findings.warn(f"{path} is not a checkpoint prefix, so {meant} is used instead.")

@@ -64,7 +64,8 @@ def locate_by_step(path: str, findings: Findings) -> str:
     if by_step and int(named[2]) not in by_step:
         steps = ", ".join(map(str, sorted(by_step)))
         raise UserError(
-            f"{folder or '.'} has no checkpoint of step {named[2]}. It has steps {steps}."
+            f"The folder {folder or '.'} has no checkpoint of step {named[2]}. Choose one of "
+            f"these steps: {steps}."
         )
     return by_step.get(int(named[2])) or locate(path, findings)
 

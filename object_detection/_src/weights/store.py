@@ -142,7 +142,12 @@ class CheckpointStore:
         # TensorFlow reads the list only under this name, so another program's list must make way.
         if not _OWN_STATE.fullmatch(_state_in(self._folder)):
             backup = back_up(path)
-            logger.info("%s lists other checkpoints, so it was backed up as %s", path, backup)
+            logger.info(
+                "The file %s lists checkpoints that another program saved, so it was backed up "
+                "as %s",
+                path,
+                backup,
+            )
         files.write(path, "".join(lines))
         for prefix in expired:
             if time.monotonic() - self._last_preserved >= self._keep_every_seconds:

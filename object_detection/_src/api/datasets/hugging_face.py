@@ -1,6 +1,6 @@
 """Presents a data set of Hugging Face's `datasets` library as a `MemorySource`.
 
-The library is never imported here. Whoever has such a data set has imported it already.
+This module never imports the library. A program that has such a data set has already imported it.
 """
 
 import bisect
@@ -42,8 +42,8 @@ def source_of(
     declared_names = {split.class_names for split in splits if split.class_names}
     if not class_names and len(declared_names) > 1:
         raise UserError(
-            "The splits of the data set number their classes differently. Make a `Dataset` of each "
-            "split, and give them as a list."
+            "The splits of the Hugging Face data set use different class ids. Make a separate "
+            "`Dataset` from each split, and pass them as a list."
         )
 
     def load(index: int) -> MemoryItem:
@@ -114,7 +114,7 @@ class _Split:
         )
 
     def item(self, index: int) -> MemoryItem:
-        """Loads one row. Its objects are a dict of lists, or a list of dicts."""
+        """Loads one row. The row's objects may be a dict of lists or a list of dicts."""
         row = self.rows[index]
         objects = row[_OBJECTS] or {}
         if not isinstance(objects, Mapping):
@@ -139,23 +139,23 @@ class _Split:
 
 
 def _element_of(feature: Any) -> Any:
-    """Returns the feature of a list's elements. Any other feature is returned as it is."""
+    """Returns the element type of a Hugging Face list feature, or any other feature unchanged."""
     if isinstance(feature, list):
         return feature[0]
     return getattr(feature, "feature", feature)
 
 
 def _only_key(keys: Mapping[str, Any], candidates: Sequence[str], meaning: str) -> str:
-    """Returns the one key of the objects that is among `candidates`, or raises `UserError`."""
+    """Returns the only entry of `candidates` that is in `keys`, or else raises `UserError`."""
     found = [key for key in candidates if key in keys]
     if len(found) == 1:
         return found[0]
-    advice = f"Name the key {candidates[0]!r}."
+    advice = f"Rename the right key to {candidates[0]!r}."
     if meaning == "classes":
-        advice = "Name the key with `label_key=`."
+        advice = "Pass the right key as `label_key=`."
     raise UserError(
-        f"The data set's {_OBJECTS!r} have the keys {', '.join(keys)}, so it is unclear which key "
-        f"holds the {meaning}. {advice}"
+        f"The objects in the column {_OBJECTS!r} have the keys {', '.join(keys)}, and it is "
+        f"unclear which key holds the {meaning}. {advice}"
     )
 
 

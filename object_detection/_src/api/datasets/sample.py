@@ -73,7 +73,10 @@ def loaded_sample(checked: CheckedSample, data: LabelledData) -> Sample:
     try:
         image = decode_upright(read_image_bytes(checked.entry, checked.folder))
     except BadImageError as error:
-        raise UserError(f"{checked.path} can no longer be read: {error.detail}.") from None
+        raise UserError(
+            f"The image {checked.path} can no longer be read: {error.detail}. Restore the file, "
+            "or create the `Dataset` again."
+        ) from None
     ids = [data.ids[shape.name] for shape in checked.shapes]
     masks = _masks(checked)
     keypoints = None
@@ -106,7 +109,7 @@ def loaded_sample(checked: CheckedSample, data: LabelledData) -> Sample:
 
 
 def _masks(checked: CheckedSample) -> CroppedMasks | None:
-    """Returns a mask for each object, which is empty if it has none. None if no object has one."""
+    """Returns one mask per object, empty for an object without one, or None if there are none."""
     if all(shape.outline is None for shape in checked.shapes):
         return None
     size = checked.picture.size

@@ -24,7 +24,7 @@ _REQUIRED_KEYS = ("image", "boxes", "labels")
 
 
 class Columns:
-    """Presents sequences of equal length as one sequence of dicts. None is left out."""
+    """Presents equally long sequences as one sequence of dicts. Omits any column that is None."""
 
     def __init__(self, **columns: Any) -> None:
         self._columns = {key: column for key, column in columns.items() if column is not None}
@@ -61,14 +61,18 @@ def loader(
     has_one_split = split is None or isinstance(split, str)
     if not has_one_split and length_of(split, "split") != len(items):
         raise UserError(
-            f"There are {len(items):,} images, so `split` must be one name, or have as many."
+            "`split` must be a single name, or a sequence with one name for each of the "
+            f"{len(items):,} images."
         )
 
     def load(index: int) -> MemoryItem:
         item = _as_dict(_entry(items, index))
         own_split = split if has_one_split else _entry(split, index)
         if not isinstance(own_split, str | None):
-            raise UserError(f'its split is {own_split!r}. Give a name, such as "train" or "val".')
+            raise UserError(
+                f"the image's split is {own_split!r}, which is not a name. Give a name such as "
+                '"train" or "val".'
+            )
         return MemoryItem(
             image=stored_form(item["image"], channels),
             name=os.path.basename(path_in(item["image"]) or ""),
@@ -91,7 +95,10 @@ def stored_form(image: Any, channels: Channels = "rgb") -> bytes | NDArray[np.ui
         except OSError as error:
             raise UserError(f"{image!r} cannot be read: {error.strerror or error}.") from None
     if hasattr(image, "read"):
-        raise UserError("an open file can be read only once. Give its path or its bytes.")
+        raise UserError(
+            "the image is an open file, which can be read only once. Give the file's path or its "
+            "bytes."
+        )
     return read_image(image, channels=channels)
 
 
@@ -126,12 +133,14 @@ def checked_keypoint_names(names: Sequence[str]) -> list[str]:
     """Returns `keypoint_names` as a list, or raises `UserError` if a name is repeated."""
     texts = list(map(str, names))
     if isinstance(names, str) or len(set(texts)) < len(texts):
-        raise UserError(f"`keypoint_names` is {names!r}. It must be a list of different names.")
+        raise UserError(
+            f"`keypoint_names` is {names!r}. It must be a list of names without duplicates."
+        )
     return texts
 
 
 def _entry(sequence: Any, index: int) -> Any:
-    """Returns the entry at a position. A pandas column would take `index` for a row's label."""
+    """Returns `sequence[index]` by position, even for a pandas column, which indexes by label."""
     return getattr(sequence, "iloc", sequence)[index]
 
 

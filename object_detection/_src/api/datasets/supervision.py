@@ -10,7 +10,7 @@ from object_detection._src.data.sources.description import MemoryItem, MemorySou
 
 
 def is_data_set(value: object) -> bool:
-    """Returns whether `value` is a `DetectionDataset`. Its owner has then imported supervision."""
+    """Returns whether `value` is a `DetectionDataset`, without importing supervision."""
     return isinstance(value, getattr(sys.modules.get("supervision"), "DetectionDataset", ()))
 
 

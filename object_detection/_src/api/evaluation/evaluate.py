@@ -120,8 +120,8 @@ def _refuse_to_replace_run_report(run: RunFolder) -> None:
     paths.refuse_unusable(run.path)
     if files.exists(run.metrics) and files.exists(run.report):
         raise UserError(
-            f"{run.report} is the report of a training run, and would be replaced. Choose another "
-            f"{flag('out')}, or add {flag('overwrite', True)}."
+            f"{run.report} is the report of a training run, and this evaluation would replace it. "
+            f"Choose another {flag('out')}, or add {flag('overwrite', True)}."
         )
 
 

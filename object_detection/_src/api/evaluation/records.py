@@ -259,8 +259,8 @@ def _use_annotations(
             if name not in model_keypoints:
                 listed = ", ".join(model_keypoints)
                 findings.error(
-                    f"The data {data} has keypoints that the model lacks. Rename or remove "
-                    f"them. The model's keypoints are {listed}.",
+                    f"The data {data} has keypoints that the model lacks. The model's keypoints "
+                    f"are {listed}. Rename or remove the other keypoints in the data.",
                     name,
                 )
         data_set = dataclasses.replace(data_set, skeleton=Skeleton(tuple(model_keypoints)))

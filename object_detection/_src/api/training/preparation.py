@@ -135,7 +135,10 @@ def prepare(
     fitting.warn_of_small_objects(
         pipeline.config, summary.images, findings, has_size_flag=is_for_run
     )
-    findings.note(f"What became of each input file is listed in {files.join(out, INVENTORY)}")
+    findings.note(
+        f"The file {files.join(out, INVENTORY)} lists how each input file was used, or why it was "
+        "left out"
+    )
     findings.report()
     return pipeline
 
@@ -160,9 +163,9 @@ def _task_and_tile(
             task = manifest.task
         if manifest.tile and given_tile not in (None, manifest.tile):
             raise UserError(
-                f"The training records in {data} are already tiles of {manifest.tile} pixels. For "
-                f"{flag('tile', given_tile)}, give the original labelled images: "
-                f"{', '.join(manifest.sources)}"
+                f"The training records in {data} are already cut into tiles of {manifest.tile} "
+                f"pixels. To use {flag('tile', given_tile)}, give the original labelled images as "
+                f"the data: {', '.join(manifest.sources)}"
             )
         tile = manifest.tile or tile
     if given_tile is not None:

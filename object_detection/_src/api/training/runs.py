@@ -99,8 +99,8 @@ def _given_config(data: DataSource, run: RunFolder, preparation: Preparation) ->
         return None
     if preparation:
         raise UserError(
-            f"{data} is a config, which already sets the model, weights, data, task and tile "
-            "size. Remove the options that apply only to labelled images: "
+            f"{data} is a pipeline config, which already sets the model, weights, data, task and "
+            "tile size. Remove these options, which apply only when the data is labelled images: "
             f"{', '.join(map(flag, preparation))}."
         )
     if not files.same(os.path.dirname(data) or os.curdir, run.data):

@@ -1,9 +1,9 @@
-"""Recognizes, by their first bytes, the files of this package that no marker can list.
+"""Recognizes files that this package wrote by their first bytes.
 
-Those are a run's state, which is appended to or may be edited, and a single drawing, which is
-saved among the user's own files. Other output is listed in its folder's marker: see `ownership`.
-
-A "signature" here is a regular expression that matches the first bytes of a file that we wrote.
+Most output is recognized by its hash in the folder's marker file (see `ownership`). That does not
+work for a run's state files, which are appended to or edited, or for a single drawing that is saved
+among the user's own files. A "signature" here is a regular expression that matches the first bytes
+of such a file.
 """
 
 import re

@@ -19,7 +19,7 @@ from object_detection._src.data.splits.drawn_split import draw_split
 ALL = "all"  # The value of --eval_split that selects every image, trained on or not.
 
 _TRAINED_ON = Reason("trained on, or a copy of a training image")
-_NEXT_TO_TRAINING = Reason("a near-copy of a training image")
+_NEXT_TO_TRAINING = Reason("a near-duplicate of a training image")
 
 
 @dataclass(frozen=True)

@@ -97,14 +97,14 @@ def _with_held_out(
 ) -> SplitsBySample:
     """Returns `splits` with the images `held_out` moved to "val", and `near_copies` in no split.
 
-    The near-copies resemble training images, and may resemble evaluation images too.
+    The near-duplicates resemble training images, and may resemble evaluation images too.
     """
     splits = splits | {sample: splits[sample] - {"train"} | {"val"} for sample in held_out}
     for sample in near_copies:
         splits[sample] = frozenset()
         findings.warn(
-            "Images are written without a split, because they are near-copies of training images "
-            "and would make the evaluation too easy.",
+            "Some images are written without a split, because they are near-duplicates of training "
+            "images and would make the evaluation too easy.",
             sample.path,
         )
     return splits

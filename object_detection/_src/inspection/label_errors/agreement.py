@@ -33,11 +33,14 @@ _TYPICAL_LOG_SIDE = -2.0
 
 @dataclass(frozen=True)
 class Verdicts:
-    """The probabilities of each explanation, for L labels, D detections and P overlapping pairs."""
+    """The probability of each kind of label error in one `View`.
+
+    L counts the labels, D the detections, and P the overlapping pairs of a label and a detection.
+    """
 
     wrong_class: Floats  # [L].
     loose_box: Floats  # [L].
-    on_nothing: Floats  # [L].
+    spurious: Floats  # [L].
     undetected: Floats  # [L]: that the label is on an object that the model missed.
     unlabelled: Floats  # [D]: that the detection is an object without a label.
     same_object: Floats  # [P]: that the label and the detection describe one object.
@@ -47,8 +50,9 @@ class Verdicts:
 
 @dataclass(frozen=True, kw_only=True)
 class Agreement:
-    """How a model's detections relate to correct labels, on images of one kind.
+    """A statistical model of how a detector's output relates to correct labels.
 
+    It covers score calibration, box noise, class confusion and missed objects.
     `fitting.fit_agreement` estimates the fields.
     """
 
@@ -62,17 +66,17 @@ class Agreement:
     label_sizes: Gaussian  # The same for all labels.
 
     def object_probabilities(self, view: View) -> Floats:
-        """Returns the probability [D] that each detection is a real object, found only once."""
+        """Returns the probability [D] that each detection is a real object, and not a duplicate."""
         log_odds = object_features(view) @ self.calibration
         log_odds += self.class_biases[view.detections.classes]
         return np.minimum(sigmoid(log_odds), _MAX_CONFIDENCE)
 
     def offset_scales(self, view: View) -> Floats:
-        """Returns the expected scales [P, 4] of `view.offsets`, for correct labels."""
+        """Returns the expected spread [P, 4] of `view.offsets`, assuming correct labels."""
         return np.exp(scatter_features(view) @ self.scatter / 2)[:, np.newaxis] * USUAL_SCALES
 
     def class_context(self, view: View) -> Floats:
-        """Returns the class probabilities [L, C] that the image's other objects suggest."""
+        """Returns each label's class prior [L, C], estimated from the image's other objects."""
         num_classes = len(self.class_shares)
         detected = np.bincount(
             view.detections.classes, self.object_probabilities(view), num_classes
@@ -83,7 +87,7 @@ class Agreement:
         return counts / counts.sum(axis=1, keepdims=True)
 
     def judge(self, view: View) -> Verdicts:
-        """Returns the probabilities of each kind of error in a view."""
+        """Returns the probability of each kind of label error in an image or close-up."""
         label_rows, detection_rows = view.pairs
         classes = view.labels.classes
         is_object = self.object_probabilities(view)
@@ -108,16 +112,16 @@ class Agreement:
         missed_wrong_class = missed * self._class_mistake(context_fit)
         room_for_centre = np.maximum(1 - label_sides, 0.1).prod(axis=1)
         anywhere = self.label_sizes.density(np.log(label_sides)) / room_for_centre
-        on_nothing = num_objects * anywhere * context_fit * _ERROR_RATE
+        spurious = num_objects * anywhere * context_fit * _ERROR_RATE
 
         detected = right + wrong_class + loose_box
-        total = view.sum_by_label(detected) + missed_right + missed_wrong_class + on_nothing
+        total = view.sum_by_label(detected) + missed_right + missed_wrong_class + spurious
         same_object = detected / total[label_rows]
         is_unclaimed = (1 - view.sum_by_detection(same_object)).clip(0)
         return Verdicts(
             wrong_class=(view.sum_by_label(wrong_class) + missed_wrong_class) / total,
             loose_box=view.sum_by_label(loose_box) / total,
-            on_nothing=on_nothing / total,
+            spurious=spurious / total,
             undetected=(missed_right + missed_wrong_class) / total,
             unlabelled=is_unclaimed * is_object * _UNLABELLED_RATE / has_no_label,
             same_object=same_object,
@@ -141,7 +145,7 @@ class Agreement:
         return odds / totals[label_rows, positions]
 
     def _box_densities(self, view: View) -> tuple[Floats, Floats]:
-        """Returns the density [P] of each pair's label box if it is tight, and if it is loose."""
+        """Returns two likelihoods [P] of each pair's label box: as a correct and as a loose box."""
         offsets = view.offsets
         scales = self.offset_scales(view)
         tight = student_density(offsets, scales, DEGREES_OF_FREEDOM)
@@ -151,7 +155,7 @@ class Agreement:
         return tight / areas, loose / areas
 
     def _class_mistake(self, class_fit: Floats) -> Floats:
-        """Returns the probability of a label's class as a mistake for any of the other classes.
+        """Returns the likelihood that an object of another class was given the label's class.
 
         `class_fit` is the probability that the object has the label's class.
         """
@@ -160,7 +164,10 @@ class Agreement:
 
 
 def object_features(view: View) -> Floats:
-    """Returns what predicts whether each detection is real, [D, F]. The first is its log-odds."""
+    """Returns the features [D, F] that predict whether each detection is a real object.
+
+    The first feature is the log-odds of the detection's score.
+    """
     detections = view.detections
     log_odds = logit(detections.scores)
     log_sides = _log_sides(view)
@@ -172,7 +179,7 @@ def object_features(view: View) -> Floats:
 
 
 def scatter_features(view: View) -> Floats:
-    """Returns what predicts how exact each pair's detection is, [P, 3]: its score and its size."""
+    """Returns the features [P, 3] that predict each pair's box noise, from its score and size."""
     detections = view.detections
     features = [np.ones(len(detections)), logit(detections.scores), _log_sides(view)]
     return np.column_stack(features)[view.pairs[1]]

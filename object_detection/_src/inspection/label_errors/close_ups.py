@@ -1,4 +1,4 @@
-"""Chooses the part of an image that shows one box up close, and builds its `View`."""
+"""Crops a close-up window around one box, and runs the model on that window."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

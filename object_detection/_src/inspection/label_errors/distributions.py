@@ -1,4 +1,4 @@
-"""The few pieces of statistics that the ranking of label errors needs."""
+"""Probability densities and regression fits for the ranking of label errors."""
 
 import math
 from dataclasses import dataclass
@@ -96,7 +96,7 @@ class Gaussian:
 
     @classmethod
     def fit(cls, points: Floats, weights: Floats) -> "Gaussian":
-        """Fits weighted points [N, 2]. With little weight in all, the result is wide."""
+        """Fits a Gaussian to weighted points [N, 2]. A small total weight gives a wide one."""
         mean = (weights @ points + points.mean(axis=0)) / (weights.sum() + 1)
         deviations = points - mean
         scatter = (deviations.T * weights) @ deviations + np.eye(2)

@@ -1,7 +1,7 @@
-"""Estimates how a model agrees with a data set's labels, by expectation-maximization.
+"""Fits an `Agreement` between a model and a data set's labels, by expectation-maximization.
 
-Most labels are right, so the data itself shows what the model's scores mean, how exact its boxes
-are, which classes it confuses and which objects it misses.
+Most labels are correct. The data itself therefore shows how the model's scores are calibrated, how
+accurate its boxes are, which classes it confuses and which objects it misses.
 """
 
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ _PRIOR_LABELS = 5  # The first guess counts as much as this many labels.
 
 
 def fit_agreement(views: Sequence[View], num_classes: int) -> Agreement:
-    """Returns the agreement that best explains the views. At least one view must have a label."""
+    """Fits an `Agreement` to the labels and detections in `views`, which must hold a label."""
     classes = np.concatenate([view.image_classes for view in views])
     class_counts = np.bincount(classes, minlength=num_classes) + 1
     sample = _sample_of(views)
@@ -40,13 +40,13 @@ def fit_agreement(views: Sequence[View], num_classes: int) -> Agreement:
 
 
 def _sample_of(views: Sequence[View]) -> list[View]:
-    """Returns evenly spaced views, in which those with and without labels keep their shares."""
+    """Subsamples `views` evenly, keeping the proportion of views with and without labels."""
     labelled_first = sorted(views, key=lambda view: not len(view.labels))
     return labelled_first[:: 1 + len(views) // _MAX_VIEWS]
 
 
 def _first_guess(views: Sequence[View], class_shares: Floats) -> Agreement:
-    """Returns the agreement of a good model whose scores are probabilities."""
+    """Returns the initial `Agreement`, which assumes an accurate, well-calibrated model."""
     log_sides = _label_log_sides(views)
     sizes = Gaussian.fit(log_sides, np.ones(len(log_sides)))
     num_classes = len(class_shares)
@@ -63,7 +63,7 @@ def _first_guess(views: Sequence[View], class_shares: Floats) -> Agreement:
 
 
 def _refitted(agreement: Agreement, views: Sequence[View]) -> Agreement:
-    """Judges the views with `agreement`, and returns the agreement that fits those verdicts."""
+    """Runs one expectation-maximization step, and returns the updated `Agreement`."""
     is_labelled = []
     same_box = []
     undetected = []
@@ -101,7 +101,11 @@ def _refitted(agreement: Agreement, views: Sequence[View]) -> Agreement:
 
 
 def _fit_scatter(agreement: Agreement, views: Sequence[View], same_box: Floats) -> Floats:
-    """Returns the weights that predict the offsets' variance, from pairs weighted by `same_box`."""
+    """Fits the coefficients that predict the variance of the offsets between labels and detections.
+
+    `same_box` weights each pair by the probability that its label is a correct box of its
+    detection's object.
+    """
     offsets = np.concatenate([view.offsets for view in views])
     scales = np.concatenate([agreement.offset_scales(view) for view in views])
     squared_distances = np.square(offsets / scales).sum(axis=1)
@@ -114,7 +118,7 @@ def _fit_scatter(agreement: Agreement, views: Sequence[View], same_box: Floats) 
 
 
 def _confusion(class_pairs: Floats, class_shares: Floats) -> Floats:
-    """Converts counts [C, C] of detected and labelled classes to probabilities for each row."""
+    """Normalizes a confusion matrix [C, C] of counts to P(labelled class | detected class)."""
     # One label must not make its own confusion look usual, so each count leaves one out.
     counts = (class_pairs - 1).clip(0) + _PRIOR_LABELS * np.eye(len(class_shares))
     counts += class_shares / 2
@@ -122,7 +126,7 @@ def _confusion(class_pairs: Floats, class_shares: Floats) -> Floats:
 
 
 def _identity_calibration(num_features: int) -> Floats:
-    """Returns the calibration that takes a model's scores as probabilities."""
+    """Returns calibration weights that leave a model's scores unchanged."""
     return np.eye(1, num_features)[0]
 
 

@@ -1,8 +1,8 @@
-"""Ranks likely label errors: a first look at whole images, then a close-up of each suspect.
+"""Ranks likely label errors in two passes: on whole images, then on a close-up of each candidate.
 
-A model partly memorizes the labels that it was trained on, wrong ones included. Two things allow
-for that. The model's training images get an `Agreement` of their own, apart from the other images.
-And a close-up, which the model was never trained on, counts more than the first look.
+A model partly memorizes its training labels, including the wrong ones. Two measures correct for
+that. The model's training images get a separate `Agreement` from the other images. And the second
+pass is weighted more than the first, because the model was never trained on close-ups.
 """
 
 import collections
@@ -28,19 +28,19 @@ from object_detection._src.inspection.label_errors.views import Floats, View
 from object_detection._src.structures.boxes import iou
 from object_detection._src.structures.instances import Instances
 
-_LABEL_KINDS: tuple[Kind, ...] = ("wrong class", "loose box", "box on nothing")
+_LABEL_KINDS: tuple[Kind, ...] = ("wrong class", "loose box", "spurious box")
 _MIN_LABELS_TO_FIT = 200  # With fewer labels, a group of views shares another `Agreement`.
 _MIN_PROBABILITY = 0.005
 # Each suspect costs one more prediction. The limits on their number:
 _SUSPECTS_PER_LABEL = 0.2
 _NUM_SUSPECTS = (50, 2000)
-_WEIGHTS = np.array([1 / 3, 2 / 3])  # Of the first look and of the close-up.
+_WEIGHTS = np.array([1 / 3, 2 / 3])  # For the whole image and for the close-up.
 SAME_OBJECT_IOU = 0.4
 
 
 @dataclass(frozen=True)
 class ReviewedImage:
-    """A labelled image, and a way to run the model on it. Classes are numbered from 0."""
+    """An image's labels, with a function that runs the model on it. Class indices start at 0."""
 
     path: str
     labels: Instances
@@ -53,7 +53,7 @@ class ReviewedImage:
 
 
 class _Candidate(NamedTuple):
-    """A label or a detection that the first look doubts."""
+    """A label or a detection that the pass over whole images marks as a possible label error."""
 
     probability: float
     image: int  # The image's index.
@@ -130,7 +130,11 @@ def _has_enough_labels(views: Sequence[View]) -> bool:
 def _agreement_by_image(
     images: Sequence[ReviewedImage], views: Sequence[View], num_classes: int
 ) -> list[Agreement]:
-    """Fits the model's training images and the others apart, if each group has enough labels."""
+    """Returns the `Agreement` to use for each image.
+
+    The model's training images and the other images are fitted separately, if both groups have
+    enough labels.
+    """
     groups: dict[bool, list[View]] = {False: [], True: []}
     for image, view in zip(images, views, strict=True):
         groups[image.is_training_image].append(view)
@@ -163,12 +167,12 @@ def _look_closer(candidate: _Candidate, image: ReviewedImage, view: View) -> Clo
 
 def _label_errors(verdicts: Verdicts) -> Floats:
     """Returns each label's probability of each of `_LABEL_KINDS`, [L, 3]."""
-    return np.column_stack([verdicts.wrong_class, verdicts.loose_box, verdicts.on_nothing])
+    return np.column_stack([verdicts.wrong_class, verdicts.loose_box, verdicts.spurious])
 
 
 @dataclass(frozen=True, kw_only=True)
 class _TwoLooks:
-    """A whole image and a close-up of one candidate in it, which together give a `Suspect`."""
+    """Combines a candidate's evidence from the whole image and from a close-up into a `Suspect`."""
 
     view: View
     agreement: Agreement
@@ -177,7 +181,7 @@ class _TwoLooks:
     names: Sequence[str]
 
     def at_label(self, candidate: _Candidate, path: str) -> Suspect:
-        """Returns the likeliest error in a label."""
+        """Returns the most probable kind of error for a candidate label, as a `Suspect`."""
         labels = self.view.labels
         row = candidate.row
         close_row = self.close_up.label_rows.tolist().index(row)
@@ -185,7 +189,7 @@ class _TwoLooks:
         kind = _LABEL_KINDS[int(np.argmax(_WEIGHTS @ np.array([candidate.by_kind, by_kind])))]
         label = Opinion(tuple(labels.boxes[row].tolist()), self.names[labels.classes[row]])
         proposal = None
-        if kind != "box on nothing":
+        if kind != "spurious box":
             proposal = self._detection_of(close_row)
         if kind == "wrong class" and (proposal is None or proposal.name == label.name):
             proposal = replace(label, name=self._class_by_context(row))
@@ -193,7 +197,7 @@ class _TwoLooks:
         return Suspect(kind, path, candidate.image, score, label, proposal)
 
     def at_detection(self, candidate: _Candidate, path: str) -> Suspect:
-        """Returns the suspicion that a detection is an object without a label."""
+        """Returns a "missing box" `Suspect` for a candidate detection that has no label."""
         box = into_window(self.close_up.window, self.view.detections.boxes[[candidate.row]])
         is_same = iou(box, self.close_up.view.detections.boxes)[0] > SAME_OBJECT_IOU
         probability = self.close_verdicts.unlabelled[is_same].max(initial=0)
@@ -202,7 +206,7 @@ class _TwoLooks:
         return Suspect("missing box", path, candidate.image, score, None, proposal)
 
     def _detection_of(self, close_row: int) -> Opinion | None:
-        """Returns the close-up's detection that is probably a label's object, if there is one."""
+        """Returns the detection in the close-up that probably matches a label, or None."""
         view = self.close_up.view
         label_rows, detection_rows = view.pairs
         probabilities = self.close_verdicts.same_object * (label_rows == close_row)
@@ -213,7 +217,7 @@ class _TwoLooks:
         return self._opinion(replace(view.detections, boxes=boxes), best_row)
 
     def _class_by_context(self, row: int) -> str:
-        """Returns the class, other than its own, that the image's objects suggest for a label."""
+        """Returns a label's most probable alternative class, given the image's other objects."""
         probabilities = self.agreement.class_context(self.view)[row]
         probabilities[self.view.labels.classes[row]] = 0
         return self.names[int(probabilities.argmax())]
@@ -224,5 +228,5 @@ class _TwoLooks:
 
 
 def _combined(first: float, second: float) -> float:
-    """Averages the probabilities from the first look and the close-up, as log-odds."""
+    """Averages the probabilities from the whole image and from the close-up, as log-odds."""
     return float(sigmoid(_WEIGHTS @ logit(np.array([first, second]))))

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["missing box", "wrong class", "loose box", "box on nothing"]
+Kind = Literal["missing box", "wrong class", "loose box", "spurious box"]
 
 
 @dataclass(frozen=True)
 class Opinion:
-    """An object, as a label or a model describes it.
+    """An object's box and class, according to either a label or the model.
 
     Attributes:
         box: ymin, xmin, ymax, xmax, as fractions of the image.
@@ -27,7 +27,7 @@ class Suspect:
     """A likely error in an image's labels.
 
     Attributes:
-        kind: "missing box", "wrong class", "loose box" or "box on nothing".
+        kind: "missing box", "wrong class", "loose box" or "spurious box".
         image: The image's path within the data.
         sample_index: The image's position among the data's labelled images.
         score: How likely the error is, from 0 to 1. Scores rank errors of all kinds together.

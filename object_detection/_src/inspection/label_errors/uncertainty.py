@@ -1,4 +1,4 @@
-"""Scores how unsure a model is of an unlabelled image, to choose what to label next."""
+"""Scores a model's uncertainty on an unlabelled image, to choose which images to label next."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Defines `View`: an image or a part of one, with its labels and a model's detections."""
+"""Defines `View`: an image or a crop of it, with its labels and a model's detections."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,7 +24,7 @@ _ROWS_AT_ONCE = 256  # Bounds the memory that a crowded image needs.
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """The labels and the detections in a view, with boxes as fractions of the view.
+    """The labels and detections of an image or a crop, with boxes normalized to that area.
 
     Classes are numbered from 0 to C - 1 here, because they index arrays.
     """
@@ -35,7 +35,7 @@ class View:
 
     @cached_property
     def pairs(self) -> tuple[Indices, Indices]:
-        """The label [P] and the detection [P] of each pair of boxes that overlap."""
+        """The label indices [P] and detection indices [P] of all pairs whose boxes overlap."""
         return overlapping_pairs(self.labels.boxes, self.detections.boxes)
 
     @property
@@ -53,7 +53,7 @@ class View:
 
     @cached_property
     def redundancy(self) -> Floats:
-        """How much each detection repeats one with a higher score, [D, 2].
+        """How much each detection overlaps higher-scoring detections, [D, 2].
 
         The columns are the largest IoU, and the largest overlap as a share of the smaller box. Each
         is weighted by the other detection's score.

@@ -227,7 +227,7 @@ function showCrops(filters) {
       crops: [first, end],
     } = classes[filters.class];
     if (end - first < boxes)
-      order += ` The sheet has the first ${number(end - first)} of ${number(boxes)}.`;
+      order += ` The page shows the first ${number(end - first)} of ${number(boxes)}.`;
     const positions = cropsOf(filters.class, filters);
     const summary = counted(positions.length, "box", "boxes");
     return [
@@ -278,7 +278,7 @@ function showCopies(filters) {
   };
   return [
     intro(
-      "Images that look alike and have their boxes in the same places. A near-copy in another split makes a model seem better than it is.",
+      "Images that look alike and have their boxes in the same places. A near-duplicate in another split makes evaluation scores too high.",
     ),
     ...paged(groups.length, 30, counted(groups.length, "group"), (start, stop) =>
       html("div", { class: "copies" }, groups.slice(start, stop).map(panel)),
@@ -445,10 +445,10 @@ function listFindings() {
     list.open = finding.cases.length <= 5;
     return list;
   });
-  let verdict = findings.length ? "" : "Nothing is wrong that shows without a model.";
+  let verdict = findings.length ? "" : "No problems were found. Some label errors can be found only with a model.";
   if (findings.some((finding) => finding.isError)) {
     verdict =
-      "Training refuses this data until the errors are mended. The page shows what could be read.";
+      "Training refuses this data until the errors are fixed. The page shows what could be read.";
   }
   const children = [html("h2", {}, "Findings"), verdict && html("p", {}, verdict), lists];
   fill(document.getElementById("findings"), {}, children);
@@ -487,7 +487,7 @@ const TABS = {
     },
   }),
   copies: {
-    title: "Near-copies",
+    title: "Near-duplicates",
     count: content.copies.length,
     filters: ["split", "name"],
     show: showCopies,
