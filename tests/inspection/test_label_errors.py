@@ -187,7 +187,7 @@ def test_labels_of_a_class_that_the_model_lacks_are_not_suspects(caplog):
 
 
 def test_a_model_with_none_of_the_classes_is_refused():
-    with pytest.raises(UserError, match=r"'cat'.*'blue'.*rename_classes"):
+    with pytest.raises(UserError, match=r"'blue'.*'cat'.*rename_classes"):
         review(labelled(*scenes(6)), RectangleFinder({1: "cat", 2: "dog", 3: "cow"}))
 
 
