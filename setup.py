@@ -1,4 +1,4 @@
-"""The two steps of a build that pyproject.toml, which defines the package, cannot state."""
+"""Build steps that pyproject.toml cannot express: choosing dependencies and keeping build files."""
 
 import importlib.metadata
 import os
@@ -14,7 +14,11 @@ TENSORFLOWS = ("tensorflow", "tensorflow-cpu", "tensorflow-intel", "tensorflow-r
 
 
 def dependencies() -> list[str]:
-    """An extra can only add, so a variable asks for runtimes in place of the trainer."""
+    """Returns the requirements to install: the trainer's, or only those of an inference runtime.
+
+    An environment variable makes the choice, because a pip extra can add requirements but cannot
+    remove any.
+    """
     listed = load_file("pyproject.toml")["tool"]["object_detection"]
     if not (wanted := os.environ.get(RUNTIME, "").lower().replace(",", " ").split()):
         build = tensorflow_build()
@@ -29,7 +33,10 @@ def dependencies() -> list[str]:
 
 
 def tensorflow_build() -> str:
-    """Returns the one that is installed, or pip would put another over it."""
+    """Returns the name of the TensorFlow distribution to require, such as tensorflow-cpu.
+
+    An installed distribution is preferred, because pip would otherwise install another over it.
+    """
     # While it builds, pip hides the environment's packages from imports, but not from the disk.
     installed = importlib.metadata.distributions(path=[sysconfig.get_path("purelib")])
     names = {(each.metadata["Name"] or "").lower().replace("_", "-") for each in installed}
@@ -37,7 +44,7 @@ def tensorflow_build() -> str:
 
 
 class KeepBuildFiles(build_py):
-    """Installs the build's own files too: `object-detection package` makes a tarball of them."""
+    """Installs the build files with the package, for `object-detection package` to archive."""
 
     def run(self) -> None:
         super().run()

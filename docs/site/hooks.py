@@ -1,7 +1,7 @@
-"""MkDocs hooks that give the site the repository's layout.
+"""MkDocs hooks that lay out the site like the repository.
 
 The pages link to files outside `docs/`, and those links must work both on GitHub and on the site.
-So the site's root is the repository's root, and every file that a page links to joins the site at
+The site's root is therefore the repository's root, and every linked file is added to the site at
 its own path. No link is rewritten, and MkDocs checks all of them.
 """
 

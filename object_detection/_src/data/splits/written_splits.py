@@ -1,4 +1,4 @@
-"""Chooses the splits of a converted data set, so that it trains as its sources would."""
+"""Chooses the splits of a converted data set to match those that `train` would use."""
 
 from collections.abc import Iterable, Sequence
 
