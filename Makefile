@@ -9,7 +9,7 @@ DOCS_PACKAGES := "mkdocs==1.*" "mkdocs-material==9.*" "mkdocstrings==1.*" "mkdoc
 
 .PHONY: demo test test-end-to-end test-slow test-windows runtimes compat dist lint docs protos check-protos configs
 .PHONY: bench bench-gpu bench-quantization bench-prepare bench-masks bench-start accuracy verify-weights
-.PHONY: bench-inspect bench-label-errors bench-convert
+.PHONY: bench-inspect bench-label-errors bench-convert bench-many-files
 
 demo: $(VENV)/.installed
 	$(BIN)/object-detection demo
@@ -72,6 +72,9 @@ bench-label-errors: $(VENV)/.installed
 
 bench-convert: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.conversion $(ARGS)
+
+bench-many-files: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.many_files $(ARGS)
 
 bench-start: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.starting $(ARGS)

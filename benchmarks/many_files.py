@@ -90,7 +90,7 @@ def measure(count: int) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, nargs=2, default=(10_000, 100_000), metavar="N")
+    parser.add_argument("--images", type=int, nargs=2, default=(10_000, 80_000), metavar="N")
     few, many = parser.parse_args().images
     peak_of_few = measure(few)
     growth = (measure(many) - peak_of_few) / (many - few)

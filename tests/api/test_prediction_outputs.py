@@ -99,6 +99,15 @@ def test_class_names_become_distinct_portable_folders():
     assert list(folders.values()) == expected.split()
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows limits the whole path")
+def test_a_name_that_is_too_long_for_its_crop_is_skipped_alone(detector):
+    long_name = os.path.join("in", "x" * 250 + ".png")
+    os.rename("in/1.png", long_name)
+    written = detector.predict_files("in", "out", crops=True)
+    assert list(written.skipped) == [long_name]
+    assert written.class_counts == {"dog": 1} and len(written.drawings) == 2
+
+
 def test_crops_as_inputs_do_not_replace_new_crops(detector):
     detector.predict_files("in", "out", crops=True)
     again = detector.predict_files("out", "again", 0, crops=True)

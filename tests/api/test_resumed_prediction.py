@@ -139,15 +139,31 @@ def test_a_failure_among_the_final_moves_is_resumed(failing, model, monkeypatch)
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, Killed])
-def test_changed_new_and_removed_inputs_are_followed(error, model):
+def test_changed_and_new_inputs_are_predicted(error, model):
     model.stop_after(5, error)
     before = os.stat("in/3.png")
     scoring(bird=0.9).save("in/3.png")
     os.utime("in/3.png", ns=(before.st_atime_ns, before.st_mtime_ns))
-    os.remove("in/1.png")
     shutil.copy("in/4.png", "in/02.png")  # 2.png loses the id 2.
     assert model.finish() == ["02.png", "2.png", "3.png", "5.png"]
     assert snapshot("out") == model.uninterrupted()
+
+
+def test_a_removed_input_leaves_the_tables(model, capsys):
+    model.stop_after(5, Killed)
+    os.remove("in/1.png")
+    assert model.finish() == ["5.png"]
+    assert "1 input" in capsys.readouterr().err
+    assert snapshot("out") == model.uninterrupted()
+
+
+def test_a_stopped_calls_drawings_outlive_a_call_on_other_inputs(model):
+    model.stop_after(3)
+    drawing = Path("out/1.png").read_bytes()
+    assert model.finish(source="in/5.png") == ["5.png"]
+    assert Path("out/1.png").read_bytes() == drawing
+    rows = json.loads(Path("out/predictions.json").read_text())
+    assert {row["file_name"] for row in rows} == {"5.png"}
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 _Value = TypeVar("_Value")
 
-_CACHE_KIB = 1024
+_CACHE_KIB = 256
 _PAGE_ROWS = 256  # The number of entries that an iterator fetches at once.
 _ENTRIES_IN_REPR = 20
 

@@ -173,12 +173,20 @@ class _Job:
         if self._draft.is_empty:
             return 0
         num_done = 0
+        num_unused_tasks = self._draft.num_earlier_tasks
         progress = Counter("Checking the results so far", len(self._inputs))
         for task in self._tasks():
             if self._draft.resume(task.name, task.stamp):
                 num_done += len(task.inputs)
+                num_unused_tasks -= 1
             progress.advance(len(task.inputs))
         logger.info("Resuming: %s of %s done.", f"{num_done:,}", counted(len(self._inputs), "file"))
+        if num_unused_tasks:
+            logger.warning(
+                "The stopped command's work on %s is not used, because it is incomplete, or its "
+                "files have changed or are not among the inputs.",
+                counted(num_unused_tasks, "input"),
+            )
         return num_done
 
     def _save_after_stop(self) -> str:
@@ -207,7 +215,8 @@ class _Job:
                 has_crops=bool(self._options.get("crops")),
                 keypoint_names=self._predictor.runner.card.keypoint_names,
             )
-        return result_tables.write_tables(self._draft, self._tasks(), csv_layout)
+        tasks = Counter("Writing the tables", len(self._inputs)).over(self._tasks())
+        return result_tables.write_tables(self._draft, tasks, csv_layout)
 
     def _is_outdated(self, name: str) -> bool:
         """Returns whether a file of earlier output is a table, or is about one of the inputs.

@@ -16,6 +16,7 @@ from object_detection._src.base.disk_map import DiskMap
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.outputs import ownership
+from object_detection._src.base.progress import Progress
 from object_detection._src.inference.sources import media_under
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -71,10 +72,13 @@ def input_files(source: Paths, out: str) -> InputFiles:
     findings = Findings(is_brief=True)
     search = _Search(out, findings)
     found: DiskMap[_Found] = DiskMap()  # By absolute path, so that each file is in it once.
+    progress = Progress()
     for pattern in given:
         for top in paths.expand(pattern):
             for path, name in search.files_under(top):
                 found.setdefault(files.absolute(path), _Found(path, name, name))
+                if progress.due():
+                    progress.show(f"Listing the inputs: {len(found):,} files", None)
     findings.report()
     if not found:
         raise UserError(f"Found no images or videos in {', '.join(given) or 'an empty list'}.")

@@ -61,14 +61,14 @@ class Destination:
 
     def check(self, names: Iterable[str]) -> None:
         """Raises `UserError` if a new file at one of the relative paths `names` would do harm."""
-        inputs = _Refusal("An input never is. Choose another place for the output.")
+        inputs = _Refusal("Input files are never replaced. Choose another output path.")
         not_regular = _Refusal(
-            "A folder or a link never is, nor a file where a folder goes. Choose another place "
-            "for the output, or move what is there."
+            "Folders and links are never replaced, and a file is never replaced by a folder. "
+            "Choose another output path, or move these paths away."
         )
         foreign = _Refusal(
-            "Only this command's own, unchanged output may be. Choose another place for the "
-            f"output, or add {flag('overwrite', True)}."
+            "By default, only unedited files that this command wrote earlier are replaced. Choose "
+            f"another output path, or add {flag('overwrite', True)}."
         )
         claims: DiskMap[list[str]] = DiskMap()
         is_marker_valid = not self._marked or ownership.read_claims(self.folder, into=claims)

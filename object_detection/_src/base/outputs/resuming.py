@@ -2,7 +2,7 @@
 
     OUT/.partial-results/
       lock                    held by the running command
-      published               the files that unfinished commands have already moved into OUT
+      published               exists if an unfinished command has moved files into OUT
       SETTINGS/journal        the finished tasks, with their results and their files' fingerprints
       SETTINGS/new/           the files, under their final relative paths
 
@@ -17,6 +17,7 @@ import logging
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import filelock
@@ -29,7 +30,6 @@ from object_detection._src.base.outputs.destination import Destination
 from object_detection._src.base.outputs.drafts import NEW_FILES, RESUMABLE
 from object_detection._src.base.outputs.journal import Entry, Journal
 from object_detection._src.base.outputs.ownership import path_of
-from object_detection._src.base.outputs.publishing import UnfinishedOutput
 
 logger = logging.getLogger(__name__)
 
@@ -71,9 +71,12 @@ def resumable(folder: str, settings: str, local_cache: str) -> Iterator["Resumab
             for name in set(os.listdir(root)) - {_LOCK}:
                 files.remove(os.path.join(root, name))
         except OSError as error:
+            cause = error.strerror or str(error)
+            if error.filename:
+                cause += f" ({error.filename})"
             raise RunError(
-                f"{folder} could not be written: {error.strerror or error}. Make room, and run the "
-                f"same command again to continue. The work so far is in {root}."
+                f"{folder} could not be written: {cause}. If the disk is full, free some space. "
+                f"Then run the same command again to continue. The work so far is in {root}."
             ) from None
         finally:
             if draft is not None and draft.is_empty:
@@ -90,7 +93,7 @@ class ResumableDraft:
     def __init__(self, folder: str, own_folder: str) -> None:
         self._folder = folder
         self._own_folder = own_folder
-        self._unfinished = UnfinishedOutput(os.path.join(os.path.dirname(own_folder), _PUBLISHED))
+        self._published_flag = os.path.join(os.path.dirname(own_folder), _PUBLISHED)
         self._new_files = os.path.join(own_folder, NEW_FILES)
         os.makedirs(self._new_files, exist_ok=True)
         self._journal = Journal(os.path.join(own_folder, "journal"))
@@ -115,6 +118,11 @@ class ResumableDraft:
         if is_intact:
             self._done[task] = entry
         return is_intact
+
+    @property
+    def num_earlier_tasks(self) -> int:
+        """The number of tasks that earlier commands with the same settings have recorded."""
+        return len(self._journal.earlier)
 
     def is_done(self, task: str) -> bool:
         return task in self._done
@@ -162,7 +170,9 @@ class ResumableDraft:
 
     def has_finished_output(self, name: str) -> bool:
         """Returns whether the output folder has a file `name` that no unfinished command wrote."""
-        return files.exists(path_of(self._folder, name)) and name not in self._unfinished
+        return files.exists(path_of(self._folder, name)) and not os.path.exists(
+            self._published_flag
+        )
 
     def publish(
         self, destination: Destination, summaries: Iterable[str], is_outdated: Callable[[str], bool]
@@ -177,13 +187,18 @@ class ResumableDraft:
 
         Returns:
             The fingerprint of each published file, by name.
+
+        Raises:
+            UserError: If something that must not be replaced is in the way.
         """
         outputs: DiskMap[str] = DiskMap()
         for _, entry in self._done.entries():
             outputs.update(self._values("file", entry))
         for name in summaries:
             outputs[name] = ownership.fingerprint(self.path_for(name))
-        publishing.publish(self._own_folder, outputs, destination, self._unfinished, is_outdated)
+        destination.check(outputs)
+        Path(self._published_flag).touch()
+        publishing.publish(self._own_folder, outputs, destination, is_outdated)
         return outputs
 
     def _finish(self, task: str, stamp: str, start: int) -> None:
@@ -221,7 +236,7 @@ def _locked(root: str, folder: str) -> Iterator[None]:
         ) from None
     except OSError as error:
         raise UserError(
-            f"{folder} cannot be written to: {error.strerror}. Choose another."
+            f"{folder} cannot be written to: {error.strerror}. Choose another folder."
         ) from None
     try:
         yield

@@ -61,7 +61,7 @@ def staged(
             scratch = stack.enter_context(drafts.new_draft(draft_parent))
         except OSError as error:
             raise UserError(
-                f"{folder} cannot be written to: {error.strerror}. Choose another."
+                f"{folder} cannot be written to: {error.strerror}. Choose another folder."
             ) from None
         try:
             draft = os.path.join(scratch, drafts.NEW_FILES)
@@ -79,7 +79,7 @@ def staged(
         except OSError as error:
             raise RunError(
                 f"{folder} could not be written: {error.strerror or error}. "
-                "Make room there, or choose another place."
+                "Free some disk space, or choose another folder."
             ) from None
 
 
