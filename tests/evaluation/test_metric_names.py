@@ -68,7 +68,7 @@ def test_short_names_are_added_beside_the_long_ones(metrics_set, expected):
 def test_the_operating_point_has_short_names():
     found = IMAGE.detections
     truth = Instances(np.array([[0.0, 0, 10, 100], [50, 50, 60, 60]]), np.array([1, 1]))
-    values = with_short_names(analyse({0: ImageResult(truth, found)}).best.as_metrics())
+    values = with_short_names(analyse({0: ImageResult(truth, found)}).best.as_metrics({}))
     short = [values[name] for name in ("best_threshold", "precision", "recall", "f1")]
     assert short == pytest.approx([1, 1, 0.5, 2 / 3])
 

@@ -137,8 +137,9 @@ def test_the_best_threshold_and_its_confusions():
     truth = Instances(boxes[:3], np.array([1, 1, 2]))
     found = Instances(boxes, np.array([1, 2, 2, 1]), np.array([0.9, 0.8, 0.7, 0.2]))
     analysis = analyse({0: (truth, found), 1: (truth, NO_DETECTIONS)})
-    assert vars(analysis.best) == pytest.approx(
-        {"threshold": 0.7, "precision": 2 / 3, "recall": 1 / 3, "f1": 4 / 9}
+    best = analysis.best
+    assert (best.threshold, best.precision, best.recall, best.f1) == pytest.approx(
+        (0.7, 2 / 3, 1 / 3, 4 / 9)
     )
     assert analysis.confusion == {
         (1, 1): 1,

@@ -17,8 +17,8 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import duration
 from object_detection._src.base.wording import flag
 from object_detection._src.config.description import all_settings, differences
-from object_detection._src.evaluation.analysis import OPERATING_POINT
 from object_detection._src.evaluation.evaluator_builder import main_metric
+from object_detection._src.evaluation.operating_point import OPERATING_POINT
 from object_detection._src.reporting.history import evaluations, training_seconds
 from object_detection._src.reporting.verdict import HEADLINES, precision_by_class
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig

@@ -143,6 +143,15 @@ class Detector:
         """The score threshold with the highest F1 in evaluation during training, or None."""
         return self._runner.card.best_threshold
 
+    @property
+    def best_thresholds(self) -> dict[str, float]:
+        """The threshold that `min_score="best"` uses for each class, by name.
+
+        A class has `best_threshold`, unless the evaluation had enough of its objects to show that
+        another is better. The dict is empty if `best_threshold` is None.
+        """
+        return self._runner.card.best_thresholds_by_name()
+
     @functools.cached_property
     def default_threshold(self) -> float:
         """The `min_score` that `predict` and `stream` use by default."""
@@ -180,8 +189,9 @@ class Detector:
         Args:
             image: A path, an image file's bytes, an open file, a PIL image, or a uint8 array [H, W,
                 3], of any size. Or a list of these.
-            min_score: The lowest score to keep, from 0 to 1, or "best" for `best_threshold`. By
-                default `default_threshold`.
+            min_score: The lowest score to keep, from 0 to 1, or "best" for `best_thresholds`, or a
+                dict such as `{"cat": 0.6, None: 0.4}`, in which None stands for all other classes.
+                By default `default_threshold`.
             channels: The channel order of an array: "rgb", or "bgr" as in OpenCV.
             **options: Which detections to keep, and how to find them.
 
@@ -331,8 +341,8 @@ class Detector:
         Args:
             source: An image, a folder or a pattern such as "cam/*.jpg", or a list of these.
             out: The data set's folder, which must be new or empty unless `overwrite` is set.
-            min_score: The lowest score of a label, from 0 to 1, or "best" for `best_threshold`. The
-                default depends on the model, and is 0.5 for most.
+            min_score: The lowest score of a label, in any form that `predict` takes. The default
+                depends on the model, and is 0.5 for most.
             format: The label format: "coco", "yolo" or "voc".
             overwrite: Whether to replace labels that are already in `out`.
             verbose: Whether to print progress and results. If False, only warnings are printed.
@@ -385,9 +395,10 @@ class Detector:
             A dict from metric name to value. The main metrics have short names: `mAP`, `mAP50`,
             `mAP75`, `mask_mAP`, `keypoint_mAP`, and `AP/cat` for a class "cat". `best_threshold` is
             the `min_score` with the highest F1, and `precision`, `recall` and `f1` are the values
-            at that threshold. Every metric is also under its long name, such as the TensorFlow
-            Object Detection API's `DetectionBoxes_Precision/mAP`. Values are from 0 to 1, or -1 if
-            the data has no objects that the metric applies to.
+            at that threshold. A class that needs another one has `best_threshold/cat`. Every
+            metric is also under its long name, such as the TensorFlow Object Detection API's
+            `DetectionBoxes_Precision/mAP`. Values are from 0 to 1, or -1 if the data has no objects
+            that the metric applies to.
 
         Example:
             detector.evaluate("held_out")["mAP50"]

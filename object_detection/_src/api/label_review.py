@@ -164,14 +164,16 @@ class _Reviewer:
         """
         pixels = self._pixels_of(sample)
         min_score = _FAINTEST_SHARE * self._detector.default_threshold
+        # A box's second class is kept, because it may be the one that agrees with the label.
         if window is None:
-            found = self._detector.predict(pixels, min_score)
+            found = self._detector.predict(pixels, min_score, agnostic_nms=False)
             in_image = found.boxes
         else:
             edges = window * np.tile(pixels.shape[:2], 2)
             top, left = np.floor(edges[:2]).astype(int)
             bottom, right = np.ceil(edges[2:]).astype(int)
-            found = self._detector.predict(pixels[top:bottom, left:right], min_score, tile=0)
+            crop = pixels[top:bottom, left:right]
+            found = self._detector.predict(crop, min_score, tile=0, agnostic_nms=False)
             in_image = out_of_window(window, found.boxes).astype(np.float32)
         names = [self._name_by_model_id.get(class_id) for class_id in found.classes.tolist()]
         labelled = sample.labelled_classes

@@ -3,7 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from google.protobuf import text_format
 
@@ -45,6 +45,10 @@ class ModelCard:
     record_names: Mapping[int, str] | None = None
     suppression: Suppression | None = None  # Only in an export without NMS.
     best_threshold: float | None = None  # The score threshold with the highest F1 in evaluation.
+    # The same by class id, for the classes with enough objects that did better at another one.
+    class_thresholds: Mapping[int, float] = field(default_factory=dict)
+    # Whether the evaluation data labels one box with several classes, so that predictions may too.
+    is_multi_label: bool = False
     # Returns the images that the model was trained on. Only evaluating and exporting need them.
     training_images: Callable[[], TrainingImages] = TrainingImages
 
@@ -82,6 +86,15 @@ class ModelCard:
         """Returns a class's display name, or its id as text if it has no name."""
         return self.names.get(class_id, str(class_id))
 
+    def best_thresholds_by_name(self) -> dict[str, float]:
+        """Returns each class's own best threshold or else the overall one, or {} without either."""
+        if self.best_threshold is None:
+            return {}
+        return {
+            name: self.class_thresholds.get(class_id, self.best_threshold)
+            for class_id, name in self.names.items()
+        }
+
     def category_id(self, class_id: int) -> int:
         """Returns a class's `category_id` in the user's COCO file, or else `class_id` itself."""
         if self.pipeline is None:
@@ -110,6 +123,10 @@ class ModelCard:
             values["suppression"] = limits
         if self.best_threshold is not None:
             values["best_threshold"] = self.best_threshold
+        if self.class_thresholds:
+            values["class_thresholds"] = self.class_thresholds
+        if self.is_multi_label:
+            values["multi_label"] = True
         return json.dumps(values, indent=1)
 
     @classmethod
@@ -128,12 +145,18 @@ class ModelCard:
             best_threshold = None
             if "best_threshold" in values:
                 best_threshold = float(values["best_threshold"])
+            class_thresholds = {
+                int(class_id): float(threshold)
+                for class_id, threshold in values.get("class_thresholds", {}).items()
+            }
             return cls(
                 pipeline=Pipeline(config, path),
                 names=_by_id(values["names"]),
                 record_names=record_names,
                 suppression=suppression,
                 best_threshold=best_threshold,
+                class_thresholds=class_thresholds,
+                is_multi_label=bool(values.get("multi_label")),
                 training_images=lambda: images,
             )
         except UserError:

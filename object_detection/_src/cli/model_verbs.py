@@ -50,11 +50,11 @@ def add_model_verbs(verbs: Verbs) -> None:
     add("--out", required=True, metavar="DIR", help="the output folder")
     add(
         "--min_score",
-        type=_score,
+        type=_min_score,
         metavar="SCORE",
         help=(
-            "the score threshold, from 0 to 1, or `best` for the threshold with the highest F1 "
-            "(default: depends on the model)"
+            "the score threshold, from 0 to 1, or thresholds by class such as 0.4,cat=0.6, or "
+            "`best` for those with the highest F1 (default: depends on the model)"
         ),
     )
     add("--tile", type=int, metavar="SIZE", help=_TILE)
@@ -122,10 +122,25 @@ def add_model_verbs(verbs: Verbs) -> None:
     add_options(add, FormatOptions)
 
 
-def _score(text: str) -> float | str:
-    """Parses `--min_score`: a number, or the word "best"."""
+def _min_score(text: str) -> float | str | dict[str | None, float]:
+    """Parses `--min_score`: a number, "best", or thresholds by class, such as "0.4,cat=0.6"."""
     if text == "best":
         return text
+    if "=" not in text:
+        return _score(text)
+    by_class: dict[str | None, float] = {}
+    for entry in text.split(","):
+        name, _, score = entry.rpartition("=")
+        key = name.strip() or None
+        if key in by_class:
+            raise argparse.ArgumentTypeError(
+                f"{text!r} has two thresholds for {key or 'the other classes'}. Give one."
+            )
+        by_class[key] = _score(score)
+    return by_class
+
+
+def _score(text: str) -> float:
     with contextlib.suppress(ValueError):
         if 0 <= float(text) <= 1:
             return float(text)

@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass
 
+# Two boxes of different classes with a higher IoU than this are one object that was found twice.
+SAME_BOX_IOU = 0.8
+# OWL-ViT's crop refiner demotes a box whose IoU with a better box, of any class, is above this.
+CROP_REFINER_IOU = 0.6
+
 
 @dataclass(frozen=True)
 class Thresholds:

@@ -2,40 +2,35 @@
 
 A detection is a true positive if it has an IoU of at least 0.5 with an object of its class. As in
 COCO, a detection that matches no object is ignored if it lies in a crowd region of its class.
+
+The detections are those that `predict` gives: unlike for the mAP, a second class on the same box is
+dropped.
 """
 
 import collections
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from object_detection._src.config.thresholds import SAME_BOX_IOU
 from object_detection._src.evaluation.evaluator import ImageResult
+from object_detection._src.evaluation.operating_point import Matches, OperatingPoint, best_point
 from object_detection._src.evaluation.pascal_evaluation import match_detections
 from object_detection._src.structures.boxes import area, elementwise_intersection, intersection
 from object_detection._src.structures.instances import Instances
+from object_detection._src.structures.nms import without_duplicates
 from object_detection._src.structures.overlaps import MIN_IOU, overlapping
 
-OPERATING_POINT = "BestF1"  # The prefix of the operating point's metric names.
 BACKGROUND = 0
 _GOOD_F1 = 0.6  # Only a model with at least this F1 is trusted to point out label errors.
+# Data is multi-label if this many of some class's objects, and this share of them, have the same
+# box as an object of another class. Fewer are taken for label errors.
+_MIN_SHARED_BOXES = 3
+_MIN_SHARED_FRACTION = 0.2
 _RECALLS = np.linspace(0, 1, 51)
-
-
-@dataclass(frozen=True)
-class OperatingPoint:
-    """Precision and recall at one score threshold, over all classes."""
-
-    threshold: float  # Detections with at least this score are counted.
-    precision: float
-    recall: float
-    f1: float
-
-    def as_metrics(self) -> dict[str, float]:
-        """Returns the fields as metrics, with names such as "BestF1/precision"."""
-        return {f"{OPERATING_POINT}/{name}": float(value) for name, value in vars(self).items()}
 
 
 @dataclass(frozen=True)
@@ -82,22 +77,20 @@ def analyse(images: Mapping[int, ImageResult]) -> Analysis:
 
     The result identifies each image by its key in `images`.
     """
-    images = {key: _with_crowds_ignored(image) for key, image in images.items()}
-    rows = np.concatenate(
-        [np.zeros((0, 3)), *(match_detections(*image) for image in images.values())]
-    )
-    classes, scores, hits = rows[np.argsort(-rows[:, 1], kind="stable")].T
+    is_multi_label = _is_multi_label([truth for truth, _ in images.values()])
+    images = {key: _as_predicted(image, is_multi_label) for key, image in images.items()}
+    matches = _matches(images.values())
     num_objects = collections.Counter(
         label
         for ground_truth, _ in images.values()
         for label in ground_truth.classes[~ground_truth.difficult].tolist()
     )
-    best = _best_point(scores, hits, num_objects.total())
+    best = replace(best_point(matches, num_objects), is_multi_label=is_multi_label)
     # A detection is confident enough to question a label if it scores at least the median of the
     # true positives, and the model is mostly right.
     confident_score: float = np.inf
     if best.f1 >= _GOOD_F1:
-        confident_score = max(np.median(scores[hits > 0]), best.threshold)
+        confident_score = max(np.median(matches.scores[matches.hits > 0]), best.threshold)
     confusion = collections.Counter[tuple[int, int]]()
     mistakes = {}
     suspects = []
@@ -108,16 +101,49 @@ def analyse(images: Mapping[int, ImageResult]) -> Analysis:
         mistakes[key] = sum(true != predicted for true, predicted in pairs)
         if _is_suspect(image, verdicts, confident_score):
             suspects.append(key)
-    hits_by_class = collections.defaultdict(list)
-    for label, hit in zip(classes.tolist(), hits.tolist(), strict=True):
-        hits_by_class[label].append(hit)
     curves = {
-        label: _curve(np.array(hits_by_class[label]), count)
+        label: _curve(matches.of_class(label).hits, count)
         for label, count in num_objects.most_common()
     }
     return Analysis(
         best=best, confusion=confusion, mistakes=mistakes, curves=curves, suspects=suspects
     )
+
+
+def _matches(images: Iterable[ImageResult]) -> Matches:
+    """Marks each detection of all images as a true or a false positive."""
+    by_image = [match_detections(*image) for image in images]
+    indices = np.repeat(np.arange(len(by_image)), np.array(list(map(len, by_image)), int))
+    classes, scores, hits = np.concatenate([np.zeros((0, 3)), *by_image]).T
+    order = np.argsort(-scores, kind="stable")
+    return Matches(classes[order].astype(np.intp), scores[order], hits[order], indices[order])
+
+
+def _is_multi_label(truths: Collection[Instances]) -> bool:
+    """Returns whether the ground truth gives boxes several classes, such as "car" and "damaged"."""
+    num_objects = collections.Counter[int]()
+    num_shared = collections.Counter[int]()
+    for truth in truths:
+        first, second, ious = overlapping(truth.boxes, truth.boxes)
+        is_shared = (ious > SAME_BOX_IOU) & (truth.classes[first] != truth.classes[second])
+        num_objects.update(truth.classes.tolist())
+        num_shared.update(truth.classes[np.unique(first[is_shared])].tolist())
+    return any(
+        count >= max(_MIN_SHARED_BOXES, _MIN_SHARED_FRACTION * num_objects[class_id])
+        for class_id, count in num_shared.items()
+    )
+
+
+def _as_predicted(image: ImageResult, is_multi_label: bool) -> ImageResult:
+    """Returns an image's results without the duplicates that `predict` drops, or its crowds."""
+    truth, found = image
+    if not is_multi_label:
+        order = np.argsort(-found.scores, kind="stable")
+        is_kept = without_duplicates(
+            found.boxes[order], found.classes[order], same_class_iou=1, other_class_iou=SAME_BOX_IOU
+        )
+        found = found.select(np.sort(order[is_kept]))
+    return _with_crowds_ignored(ImageResult(truth, found))
 
 
 def _with_crowds_ignored(image: ImageResult) -> ImageResult:
@@ -143,30 +169,6 @@ def _with_crowds_ignored(image: ImageResult) -> ImageResult:
     return ImageResult(truth, found.select(~in_crowd))
 
 
-def _best_point(scores: NDArray[Any], hits: NDArray[Any], num_objects: int) -> OperatingPoint:
-    """Returns the score threshold with the highest F1, together with its precision and recall.
-
-    Args:
-        scores: [M]: the scores of all detections, in descending order.
-        hits: [M]: 1 for a true positive, and 0 for a false positive.
-        num_objects: The number of ground-truth objects.
-    """
-    if not hits.any():
-        return OperatingPoint(threshold=0.5, precision=0.0, recall=0.0, f1=0.0)
-    true_positives = np.cumsum(hits)
-    num_detections = np.arange(1, len(hits) + 1)
-    f1 = 2 * true_positives / (num_detections + num_objects)
-    # A threshold cannot separate detections that have the same score.
-    is_last_of_tie = scores > np.append(scores[1:], -np.inf)
-    last = int(np.argmax(f1 * is_last_of_tie))
-    return OperatingPoint(
-        threshold=scores[last],
-        precision=true_positives[last] / num_detections[last],
-        recall=true_positives[last] / num_objects,
-        f1=f1[last],
-    )
-
-
 def _curve(hits: NDArray[Any], num_objects: int) -> list[tuple[float, float]]:
     """Returns a class's interpolated precision-recall curve, as (recall, precision) points.
 
@@ -180,19 +182,20 @@ def _curve(hits: NDArray[Any], num_objects: int) -> list[tuple[float, float]]:
     return list(zip(_RECALLS.tolist(), sampled.tolist(), strict=True))
 
 
-def judge(image: ImageResult, threshold: float) -> Verdicts:
+def judge(image: ImageResult, threshold: float, *, is_multi_label: bool = False) -> Verdicts:
     """Matches an image's detections that score at least `threshold` to its ground truth.
 
     Matching is one to one and greedy by IoU, with pairs of the same class first. A detection may
-    match an object of another class, which the confusion matrix then shows.
+    match an object of another class, which the confusion matrix then shows. Unless the data
+    `is_multi_label`, only the best class of a box takes part.
     """
-    return _judge(_with_crowds_ignored(image), threshold)
+    return _judge(_as_predicted(image, is_multi_label), threshold)
 
 
 def _judge(image: ImageResult, threshold: float) -> Verdicts:
     """Matches detections that score at least `threshold` to ground truth, greedily by IoU.
 
-    `image` must already have passed through `_with_crowds_ignored`. See `judge` for the rules.
+    `image` must already have passed through `_as_predicted`. See `judge` for the rules.
     """
     truth = image.ground_truth
     found = image.detections.select(image.detections.scores >= threshold)

@@ -38,6 +38,7 @@ _CLASS_PREFIXES = {
     "PascalBoxes_PerformanceByCategory/AP@0.5IOU/": "AP50/",
     "DetectionMasks_PerformanceByCategory/mAP/": "mask_AP/",
     "Keypoints_PerformanceByCategory/mAP/": "keypoint_AP/",
+    "BestF1/threshold/": "best_threshold/",
 }
 
 

@@ -108,7 +108,7 @@ class Scores:
         values: dict[str, float] = {}
         for evaluator in self._evaluators:
             values.update(evaluator.evaluate())
-        return values | self.analysis.best.as_metrics()
+        return values | self.analysis.best.as_metrics(self.names)
 
     def mean_losses(self) -> dict[str, float]:
         """Returns the losses of all images, normalized as if they were one training batch."""

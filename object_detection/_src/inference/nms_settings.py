@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from object_detection._src.artifacts.card import ModelCard, Suppression
 from object_detection._src.config.model_block import block_of
+from object_detection._src.config.thresholds import CROP_REFINER_IOU
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,16 @@ class OwnNms:
     max_total: int
     is_agnostic: bool = False
     num_candidates: int | None = None  # A network's queries or proposals, if it has either.
+    # The IoU above which the network itself demotes a box of any class. It cannot be changed.
+    network_iou: float = 1.0
+    has_one_class_per_candidate: bool = False
+
+    @property
+    def can_reach_limit(self) -> bool:
+        """Whether an image can have more detections than `max_total`."""
+        if self.num_candidates and self.has_one_class_per_candidate:
+            return self.num_candidates > self.max_total
+        return True
 
 
 def own_nms(card: ModelCard) -> OwnNms | None:
@@ -59,10 +70,15 @@ def own_nms(card: ModelCard) -> OwnNms | None:
         if not block.HasField("post_processing"):
             return OwnNms(iou_threshold=1.0, max_per_class=num_peaks, max_total=num_peaks)
         max_total = min(max_total, num_peaks)
+    network_iou = 1.0
+    if model.owl_vit.HasField("crop_refiner"):
+        network_iou = CROP_REFINER_IOU
     return OwnNms(
         iou_threshold=round(nms.iou_threshold, 6),  # The config's float32 holds 0.6 as 0.60000002.
         max_per_class=min(nms.max_detections_per_class, max_total),
         max_total=max_total,
         is_agnostic=nms.use_class_agnostic_nms,
         num_candidates=num_candidates,
+        network_iou=network_iou,
+        has_one_class_per_candidate=hasattr(block, "num_queries"),
     )

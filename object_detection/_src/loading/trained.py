@@ -17,7 +17,7 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.data.records.provenance import images_trained_on
-from object_detection._src.evaluation.analysis import OPERATING_POINT
+from object_detection._src.evaluation.operating_point import with_operating_point
 from object_detection._src.loading.checkpoint_fit import changed_settings, check_fits
 from object_detection._src.models.builders.detector_builder import Model, build_for
 from object_detection._src.models.builders.timm_variant import fit_type_to_weights
@@ -114,9 +114,7 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
         findings.warn(f"{prefix} is from step 0, before any training.")
     card = card_near(folders, pipeline)
     run = RunFolder(folders[-1])
-    metrics = evaluations(run).get(checkpoint.step, {})
-    if metrics.get(f"{OPERATING_POINT}/f1"):
-        card = replace(card, best_threshold=metrics[f"{OPERATING_POINT}/threshold"])
+    card = with_operating_point(card, evaluations(run).get(checkpoint.step, {}))
     if run.has_recorded_config:
         card = replace(card, training_images=functools.partial(images_trained_on, run))
     return Trained(prefix, checkpoint.step, pipeline, model, card)

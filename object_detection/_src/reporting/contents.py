@@ -108,5 +108,6 @@ def _card(source: RecordSource, number: int, scores: Scores) -> Card:
     """Returns a record's image, with its detection errors marked."""
     record = source.load(number)
     assert record is not None
-    verdicts = judge(scores.images[number], scores.analysis.best.threshold)
+    best = scores.analysis.best
+    verdicts = judge(scores.images[number], best.threshold, is_multi_label=best.is_multi_label)
     return judged_card(_image_name(source, number), record.image, verdicts, scores.names)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from object_detection._src.base.wording import counted, first_few
-from object_detection._src.evaluation.analysis import OPERATING_POINT
+from object_detection._src.evaluation.operating_point import CLASS_THRESHOLD, OPERATING_POINT
 
 _LIMITED_RECALL = "DetectionBoxes_Recall/AR@100"
 _UNLIMITED_RECALL = "DetectionBoxes_Recall/AR"  # Present only if COCO's limit of 100 is lifted.
@@ -137,13 +137,16 @@ def _maps_by_size(values: Mapping[str, float]) -> list[str]:
 def _class_lines(
     values: Mapping[str, float], boxes_by_class: Mapping[str, int], limit: int | None
 ) -> list[str]:
-    """Returns a line with the AP and the box count for each of the `limit` commonest classes."""
+    """Returns a line with the AP, box count and threshold of the `limit` commonest classes."""
     precisions = precision_by_class(values)
     ranked = sorted(boxes_by_class.items(), key=lambda item: -item[1])[:limit]
     lines = []
     for name, count in ranked:
-        if count:
-            lines.append(f"{name}: AP {precisions[name]:.3f}, {counted(count, 'box')}")
-        else:
+        if not count:
             lines.append(f"{name}: no boxes, so no AP")
+            continue
+        line = f"{name}: AP {precisions[name]:.3f}, {counted(count, 'box')}"
+        if CLASS_THRESHOLD + name in values:
+            line += f", best threshold {values[CLASS_THRESHOLD + name]:.3f}"
+        lines.append(line)
     return lines

@@ -9,6 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.base.errors import UserError
+from object_detection._src.structures.boxes import elementwise_iou
+
+_PAIRS_AT_ONCE = 2**18  # Bounds the memory for comparing boxes.
 
 # Returns the IoUs [K] of the object at one index with the objects at K other indices.
 Overlap = Callable[[int, NDArray[np.intp]], NDArray[Any]]
@@ -54,3 +57,61 @@ def _survivors(candidates: NDArray[np.intp], ious: Overlap, iou_threshold: float
         if iou_threshold < 1:  # Rounding can put the IoU of equal boxes just above 1.
             is_suppressed = ious(best, candidates) > iou_threshold
             candidates = candidates[~is_suppressed]
+
+
+def without_duplicates(
+    boxes: NDArray[Any], classes: NDArray[Any], *, same_class_iou: float, other_class_iou: float
+) -> NDArray[np.bool_]:
+    """Runs NMS over all classes at once, and returns [N], true for the boxes to keep.
+
+    Only boxes that lie near each other are compared, so this suits an image with thousands of
+    detections, of which most are kept.
+
+    Args:
+        boxes: [N, 4]: ymin, xmin, ymax, xmax, sorted by descending score.
+        classes: [N]: the class of each box.
+        same_class_iou: A box is suppressed if its IoU with a kept box of its class exceeds this.
+        other_class_iou: The same for a kept box of another class.
+    """
+    is_kept = np.ones(len(boxes), bool)
+    if len(boxes) < 2 or min(same_class_iou, other_class_iou) >= 1:
+        return is_kept
+    duplicates = []
+    for pairs in _nearby_pairs(boxes):
+        first, second = pairs.T
+        ious = elementwise_iou(boxes[first], boxes[second]).clip(max=1)
+        thresholds = np.where(classes[first] == classes[second], same_class_iou, other_class_iou)
+        duplicates.append(pairs[ious > thresholds])
+    better, worse = np.sort(np.concatenate(duplicates), axis=1).T
+    # In order of score, so that a box's own fate is settled before it suppresses other boxes.
+    order = np.argsort(better)
+    suppressors, starts = np.unique(better[order], return_index=True)
+    for index, suppressed in zip(suppressors, np.split(worse[order], starts)[1:], strict=True):
+        if is_kept[index]:
+            is_kept[suppressed] = False
+    return is_kept
+
+
+def _nearby_pairs(boxes: NDArray[Any]) -> Iterator[NDArray[np.intp]]:
+    """Yields chunks [P, 2] of index pairs, among which each two intersecting boxes appear once.
+
+    The pairs are those that overlap along y, or along x if that gives fewer pairs.
+    """
+    sweeps = [_sweep(boxes[:, axis], boxes[:, axis + 2]) for axis in range(2)]
+    order, counts = min(sweeps, key=lambda sweep: sweep[1].sum())
+    chunk_starts = np.flatnonzero(np.diff(np.cumsum(counts) // _PAIRS_AT_ONCE)) + 1
+    for chunk in np.split(np.arange(len(boxes)), chunk_starts):
+        positions = np.repeat(chunk, counts[chunk])
+        offsets = np.arange(len(positions)) - np.searchsorted(positions, positions)
+        yield np.stack([order[positions], order[positions + 1 + offsets]], axis=1)
+
+
+def _sweep(starts: NDArray[Any], ends: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Sorts intervals by their start, and counts the following intervals that start inside each.
+
+    Returns:
+        The indices [N] that sort the intervals, and the counts [N] in that order.
+    """
+    order = np.argsort(starts)
+    stops = np.searchsorted(starts[order], ends[order])
+    return order, np.maximum(stops - np.arange(len(order)) - 1, 0)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from object_detection._src.api.predicting.image_prediction import predict_images
 from object_detection._src.api.predicting.input_files import InputFiles, Paths, input_files
 from object_detection._src.api.predicting.predictor import Predictor
-from object_detection._src.api.predicting.selection import MinScore, MinScores
+from object_detection._src.api.predicting.selection import MinScore, MinScores, min_scores_for
 from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.base import files
 from object_detection._src.base.errors import PartlyDone, UserError
@@ -21,6 +21,7 @@ from object_detection._src.base.outputs.ownership import path_of
 from object_detection._src.base.progress import Counter
 from object_detection._src.base.wording import counted, flag, shell_argument
 from object_detection._src.config.model_block import block_of
+from object_detection._src.config.thresholds import Thresholds
 from object_detection._src.data.folders.names import NOT_REVIEWED
 from object_detection._src.data.formats import geometry
 from object_detection._src.data.formats.annotations import MODEL_LABELLED, Keypoint, Shape
@@ -106,10 +107,8 @@ def label(
     """
     card = predictor.runner.card
     model_path = predictor.model_path
-    thresholds = thresholds_of(card)
-    label_scores = MinScores(thresholds.min_label_score)
-    if min_score is not None:
-        label_scores = predictor.selection.min_scores
+    thresholds = predictor.selection.nms.overriding(thresholds_of(card))
+    label_scores = min_scores_for(card, model_path, min_score, thresholds.min_label_score)
     lenient = predictor.with_min_scores(_at_most(label_scores, thresholds.min_unsure_score))
     writer = writer_for(label_format)
     sources = input_files(source, out)
@@ -120,7 +119,7 @@ def label(
     stop = None
     # No ownership marker: the files are the user's data from now on, and not our output.
     with staging.staged(out, inputs=input_paths, marked=False, overwrite=overwrite) as draft:
-        labeller = _Labeller(card, model_path, label_scores, writer, draft, findings)
+        labeller = _Labeller(card, model_path, label_scores, thresholds, writer, draft, findings)
         try:
             labeller.add_all(lenient, sources)
         except KeyboardInterrupt:
@@ -153,12 +152,13 @@ class _Labeller:
         card: ModelCard,
         model_path: str,
         min_scores: MinScores,
+        thresholds: Thresholds,
         writer: LabelWriter,
         draft: str,
         findings: Findings,
     ) -> None:
         self._card = card
-        self._thresholds = thresholds_of(card)
+        self._thresholds = thresholds
         self._min_scores = min_scores
         self._findings = findings
         self._model_name = printable(os.path.basename(os.path.abspath(model_path)))
@@ -312,7 +312,7 @@ class _Labeller:
 
     def _threshold_text(self) -> str:
         if self._min_scores.by_class:
-            return "its class's best threshold"
+            return "its class's threshold"
         return f"{self._min_scores.default:g}"
 
     def _validation_names(self) -> set[str]:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from object_detection._src.config.thresholds import CROP_REFINER_IOU
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.structures import Labels, shape_of
 from slim.backbone import StagedBackbone
@@ -32,7 +33,6 @@ _NEAR_ZERO = KernelStyle(normal(1e-4))  # An untrained refiner changes nothing.
 _JITTER = (0.02, 0.1)
 _BOX_WEIGHT = 10.0
 _CLASS_WEIGHT = 0.5
-_DUPLICATE_IOU = 0.6
 # Subtracted from the logits of a query that a refined detection replaces. It then scores below
 # any usual threshold, but can still be the one that has the right class.
 _DEMOTION = 4.0
@@ -174,7 +174,7 @@ def _has_better_duplicate(boxes: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
     overlap = box_ops.intersection(boxes[:, :, tf.newaxis], boxes[:, tf.newaxis])
     areas = box_ops.area(boxes)
     union = areas[:, :, tf.newaxis] + areas[:, tf.newaxis] - overlap
-    rival_scores = tf.where(overlap > _DUPLICATE_IOU * union, scores[:, tf.newaxis], -1.0)
+    rival_scores = tf.where(overlap > CROP_REFINER_IOU * union, scores[:, tf.newaxis], -1.0)
     return tf.reduce_max(rival_scores, axis=2) > scores
 
 

@@ -1,0 +1,227 @@
+"""Applies a user's NMS options to a model, and warns about those that the model cannot follow."""
+
+import logging
+import numbers
+import weakref
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from object_detection._src.artifacts.card import ModelCard
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.wording import flag
+from object_detection._src.config.thresholds import SAME_BOX_IOU, Thresholds
+from object_detection._src.inference.fixed_size_runner import FixedSizeRunner
+from object_detection._src.inference.nms_settings import NmsChanges, OwnNms, own_nms
+from object_detection._src.inference.runner import Runner
+
+logger = logging.getLogger(__name__)
+
+_USUAL_IOU = 0.6  # For class-agnostic NMS, if the model has no IoU threshold of its own.
+# A model is asked for this many times `max_detections`, because duplicates are dropped afterwards.
+_HEADROOM = 2
+# The most detections that a model is asked for in one image or tile. It computes a mask for each
+# of them, whatever the score, so the limit with masks is lower.
+_MAX_BOXES = 20_000
+_MAX_MASKS = 1_000
+
+# The warnings already given about each model, so that a loop over images does not repeat them.
+_given_warnings: weakref.WeakKeyDictionary[Runner, set[str]] = weakref.WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class NmsChoice:
+    """A user's NMS options, as `SelectionOptions` describes them. None leaves one as it is.
+
+    Raises:
+        UserError: If a value is out of range.
+    """
+
+    iou: float | None = None
+    agnostic_nms: bool | None = None
+    max_detections: int | None = None
+
+    def __post_init__(self) -> None:
+        iou = self.iou
+        if iou is not None and not (_is_number(iou, numbers.Real) and 0 <= iou <= 1):
+            raise UserError(f"{flag('iou')} is {iou!r}. It must be a number from 0 to 1.")
+        if not isinstance(self.agnostic_nms, bool | np.bool_ | None):
+            raise UserError(
+                f"{flag('agnostic_nms')} is {self.agnostic_nms!r}. It must be True, False or None."
+            )
+        limit = self.max_detections
+        if limit is not None and not (_is_number(limit, numbers.Integral) and limit >= 1):
+            raise UserError(
+                f"{flag('max_detections')} is {limit!r}. It must be a whole number, 1 or more."
+            )
+
+    @property
+    def same_class_iou(self) -> float:
+        """The IoU above which a box that the model returns is dropped for one of its class."""
+        if self.iou is None:
+            return 1.0
+        return self.iou
+
+    @property
+    def is_per_class(self) -> bool:
+        """Whether the user has asked that no box suppress a box of another class."""
+        return self.agnostic_nms is not None and not self.agnostic_nms
+
+    def other_class_iou(self, card: ModelCard) -> float:
+        """Returns the IoU above which a box is dropped for a better box of another class."""
+        if self.agnostic_nms is None and not card.is_multi_label:
+            return max(SAME_BOX_IOU, self.iou or 0)
+        if not self.agnostic_nms:
+            return 1.0
+        if self.iou is not None:
+            return self.iou
+        own = own_nms(card)
+        if own is not None and own.iou_threshold < 1:
+            return own.iou_threshold
+        return _USUAL_IOU
+
+    def overriding(self, thresholds: Thresholds) -> Thresholds:
+        """Returns a model's thresholds for pseudo-labels, with the IoUs that the user has set."""
+        if self.iou is not None:
+            any_class_iou = max(self.iou, thresholds.any_class_iou)
+            thresholds = replace(thresholds, same_class_iou=self.iou, any_class_iou=any_class_iou)
+        if self.is_per_class:
+            thresholds = replace(thresholds, any_class_iou=1.0)
+        return thresholds
+
+
+def runner_for(
+    runner: Runner, model_path: str, choice: NmsChoice, class_ids: Sequence[int] | None
+) -> Runner:
+    """Returns a runner whose own NMS keeps every detection that the user's options ask for.
+
+    If the model cannot give them all, the user is warned, once for each loaded model.
+
+    Args:
+        runner: The loaded model. It is returned if its NMS need not or cannot be changed.
+        model_path: The model's path or name, for warnings.
+        choice: The user's NMS options.
+        class_ids: The classes to keep, or None for all.
+    """
+    own = own_nms(runner.card)
+    if own is None or _has_converted_nms(runner, model_path):
+        _warn_once(runner, model_path, _unknown_nms_warnings(choice))
+        return runner
+    _warn_once(runner, model_path, _network_warnings(runner, own, choice))
+    changes = _changes_for(runner, own, choice, class_ids)
+    if changes == NmsChanges():
+        return runner
+    changed = runner.with_nms(changes)
+    if changed is None:
+        _warn_once(runner, model_path, _built_in_nms_warnings(runner, own, choice))
+        return runner
+    return changed
+
+
+def _has_converted_nms(runner: Runner, model_path: str) -> bool:
+    """Returns whether a TFLite or ONNX file's config lies beside it, and may not describe its NMS.
+
+    Upstream's TFLite scripts, for example, take the number of detections from a flag.
+    """
+    pipeline = runner.card.pipeline
+    is_config_beside = pipeline is not None and pipeline.path != model_path
+    return isinstance(runner, FixedSizeRunner) and is_config_beside
+
+
+def _warn_once(runner: Runner, model_path: str, warnings: Iterator[str]) -> None:
+    """Logs those of `warnings` that are new for this model, each after the model's name."""
+    for warning in warnings:
+        given = _given_warnings.setdefault(runner, set())
+        if warning not in given:
+            given.add(warning)
+            logger.warning("%s %s", model_path, warning)
+
+
+def _is_number(value: object, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def _changes_for(
+    runner: Runner, own: OwnNms, choice: NmsChoice, class_ids: Sequence[int] | None
+) -> NmsChanges:
+    """Returns the fewest changes that follow `choice`, because a changed model is traced again."""
+    iou_threshold = None
+    if choice.iou is not None:
+        iou_threshold = float(choice.iou)
+    limit = None
+    if choice.max_detections is not None:
+        needed = min(_HEADROOM * int(choice.max_detections), _capacity(runner, own))
+        if own.num_candidates and own.has_one_class_per_candidate:
+            needed = min(needed, own.num_candidates)
+        if needed > own.max_per_class:
+            limit = max(needed, own.max_total)
+    wanted_ids = None
+    # Unwanted classes are dropped afterwards anyway, but they must not use up the limit first.
+    is_selective = class_ids is not None and set(class_ids) != set(runner.card.names)
+    if class_ids is not None and is_selective and (own.can_reach_limit or own.is_agnostic):
+        wanted_ids = tuple(sorted(set(class_ids)))
+    is_per_class = own.is_agnostic and choice.is_per_class
+    return NmsChanges(iou_threshold, limit, wanted_ids, is_per_class)
+
+
+def _capacity(runner: Runner, own: OwnNms) -> int:
+    """Returns the most detections that the model may be asked for in one image or tile."""
+    if runner.has_masks:
+        return max(_MAX_MASKS, own.max_total)
+    return max(_MAX_BOXES, own.max_total)
+
+
+def _network_warnings(runner: Runner, own: OwnNms, choice: NmsChoice) -> Iterator[str]:
+    """Yields a warning, to follow the model's name, for each option that the network overrules."""
+    refiner = f"has a crop refiner, which removes duplicates at an IoU of {own.network_iou:g}"
+    if choice.iou is not None and choice.iou > own.network_iou:
+        yield f"{refiner}, so {flag('iou', choice.iou)} keeps few more boxes than that."
+    if choice.is_per_class and own.network_iou < 1:
+        yield f"{refiner} whatever their class, even with {flag('agnostic_nms', False)}."
+    most = _capacity(runner, own)
+    if own.num_candidates:
+        most = min(most, own.num_candidates)
+    if choice.max_detections is not None and choice.max_detections > most:
+        yield (
+            f"finds at most {most:,} objects in an image or a tile, even with "
+            f"{flag('max_detections', choice.max_detections)}. To find more, cut the images into "
+            f"smaller tiles with {flag('tile')}."
+        )
+
+
+def _built_in_nms_warnings(runner: Runner, own: OwnNms, choice: NmsChoice) -> Iterator[str]:
+    """Yields a warning, to follow the model's name, for each option that an export overrules."""
+    advice = "Predict with the run folder or checkpoint that it was exported from"
+    is_one_stage_file = isinstance(runner, FixedSizeRunner)
+    if is_one_stage_file and not (runner.has_masks or runner.num_keypoints):
+        advice += f", or export it with {flag('nms', False)}"
+    if choice.iou is not None and choice.iou > own.iou_threshold:
+        yield (
+            f"has NMS built in at an IoU of {own.iou_threshold:g}, so {flag('iou', choice.iou)} "
+            f"keeps no more boxes than that. {advice}."
+        )
+    if choice.max_detections is not None and choice.max_detections > own.max_per_class:
+        limit = f"{own.max_total:,} detections"
+        if own.max_per_class < own.max_total:
+            limit += f", and {own.max_per_class:,} of one class,"
+        yield (
+            f"has a built-in limit of {limit} in an image or a tile, which "
+            f"{flag('max_detections', choice.max_detections)} cannot raise. {advice}."
+        )
+    # A one-stage ONNX or TFLite file is written with per-class NMS, whatever its config says.
+    if choice.is_per_class and own.is_agnostic and not is_one_stage_file:
+        yield (
+            f"has class-agnostic NMS built in, which {flag('agnostic_nms', False)} cannot turn "
+            f"off. {advice}."
+        )
+
+
+def _unknown_nms_warnings(choice: NmsChoice) -> Iterator[str]:
+    """Yields a warning, to follow the model's name, for each option that may have no effect."""
+    for name in ("iou", "max_detections"):
+        if getattr(choice, name) is not None:
+            yield (
+                f"has NMS built in, with unknown settings, so {flag(name)} can drop boxes but "
+                "cannot add any."
+            )
