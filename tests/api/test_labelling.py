@@ -158,6 +158,17 @@ def test_unsure_images_are_trained_on_only_after_review(kind, model, project):
     assert read_back()[1] == sure | {"faint": ["cat"], "half": ["dog", "bird"]}
 
 
+@pytest.mark.parametrize("min_score", ["best", {"cat": 0.2, "dog": 0.95}])
+def test_each_class_is_labelled_from_its_own_threshold(min_score, model):
+    write_color_detector(best_threshold=0.5, class_thresholds={1: 0.2, 2: 0.95})
+    scoring(cat=0.22, bird=0.6, seed=6).save("photos/sure.png")
+    scoring(bird=0.4, seed=7).save("photos/faint.png")
+    labelled = object_detection.load(model).label("photos", "set", min_score)
+    assert labelled.class_counts == {"cat": 1, "bird": 1}
+    assert [Path(path).stem for path in labelled.labelled] == ["sure"]
+    assert len(labelled.unsure) == 7
+
+
 def test_yolos_val_shares_no_image_and_no_copy_with_train(model, project):
     for number in range(6):
         shutil.copy(f"photos/{number}.png", f"photos/copy of {number}.png")

@@ -168,7 +168,15 @@ def test_a_stopped_calls_drawings_outlive_a_call_on_other_inputs(model):
 
 @pytest.mark.parametrize(
     "options",
-    [{"min_score": 0.6}, {"classes": "dog"}, {"tile": 64}, {"crops": False}, {"drawings": False}],
+    [
+        {"min_score": 0.6},
+        {"min_score": {"dog": 0.95}},
+        {"max_detections": 1},
+        {"classes": "dog"},
+        {"tile": 64},
+        {"crops": False},
+        {"drawings": False},
+    ],
 )
 def test_work_with_other_options_is_not_used(options, model):
     model.stop_after(4)
