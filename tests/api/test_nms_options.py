@@ -1,8 +1,6 @@
 """`iou`, `agnostic_nms` and `max_detections` take effect at prediction time, or say they do not."""
 
 import json
-import shutil
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -198,13 +196,3 @@ def test_the_shell_gives_what_python_gives(demo_file, picture, project):
 def test_the_shell_names_the_flag_that_an_export_overrules(demo_file, picture, project):
     command = "predict", demo_file("float32.onnx"), picture, "--out=out", "--iou=0.9"
     project.run(verbs.main, *command).succeeds("--iou 0.9", "--no_nms")
-
-
-def test_a_config_beside_a_file_does_not_vouch_for_its_nms(demo, demo_file, picture, project):
-    content = demo_file("uint8.tflite").read_bytes()
-    card_start = zipfile.ZipFile(demo_file("uint8.tflite")).infolist()[0].header_offset
-    Path("other").mkdir()
-    Path("other/model.tflite").write_bytes(content[:card_start])
-    shutil.copy(demo / "pipeline.config", "other/model.config")
-    command = "predict", "other/model.tflite", picture, "--out=out", "--max_detections=50"
-    project.run(verbs.main, *command).succeeds("--max_detections", "unknown")

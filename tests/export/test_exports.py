@@ -95,7 +95,7 @@ def test_other_input_types(input_type, demo, tmp_path):
         assert object_detection.load(tmp_path).names == object_detection.load(demo).names
 
 
-def test_the_tflite_library_takes_a_notebooks_checkpoint(demo, tmp_path):
+def test_the_tflite_library_takes_a_notebooks_checkpoint(demo, tmp_path, capsys):
     config = read_pipeline(str(demo / "pipeline.config"), Findings()).config
     export_tflite_graph_lib_tf2.export_tflite_model(config, demo / "best", tmp_path, 7, True)
     converter = tf.lite.TFLiteConverter.from_saved_model(str(tmp_path / "saved_model"))
@@ -106,6 +106,10 @@ def test_the_tflite_library_takes_a_notebooks_checkpoint(demo, tmp_path):
     )
     assert len(ours) == 7
     np.testing.assert_allclose(ours.boxes, theirs.boxes[:7], atol=1e-3)
+    # The config's limit of 100 detections does not hold for this file.
+    (tmp_path / "detect.config").write_bytes((demo / "pipeline.config").read_bytes())
+    object_detection.load(tmp_path / "detect.tflite").predict(image, max_detections=20)
+    assert "max_detections=" in capsys.readouterr().err
 
 
 @pytest.mark.slow
