@@ -9,6 +9,7 @@ DOCS_PACKAGES := "mkdocs==1.*" "mkdocs-material==9.*" "mkdocstrings==1.*" "mkdoc
 
 .PHONY: demo test test-end-to-end test-slow test-windows runtimes compat dist lint docs protos check-protos configs
 .PHONY: bench bench-gpu bench-quantization bench-prepare bench-masks bench-start accuracy verify-weights
+.PHONY: bench-video bench-counting
 .PHONY: bench-inspect bench-label-errors bench-convert bench-many-files
 
 demo: $(VENV)/.installed
@@ -75,6 +76,14 @@ bench-convert: $(VENV)/.installed
 
 bench-many-files: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.many_files $(ARGS)
+
+# ARGS is an ONNX export and a video.
+bench-video: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.video $(ARGS)
+
+# ARGS is the run folder of `make demo`, or its export.
+bench-counting: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.counting $(ARGS)
 
 bench-start: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.starting $(ARGS)

@@ -39,10 +39,8 @@ RECIPES = {
         "opencv-python-headless==4.14.* pillow absl-py flatbuffers matplotlib certifi",
         "mediapipe==1.5.* openvino",
     ),
-    # For the examples. A test adds this package to it, without TensorFlow.
-    "applications": Recipe(
-        "3.11", "litserve python-multipart supervision opencv-python-headless rich", "trackers"
-    ),
+    # For the serving example. A test adds this package to it, without TensorFlow.
+    "applications": Recipe("3.11", "litserve python-multipart"),
     # It needs the system's libusb-1.0.
     "task-library": Recipe("3.11", "tflite-support==0.4.4 numpy<2 pillow"),
 }

@@ -70,8 +70,7 @@ def test_the_runtime_installs_and_works_without_tensorflow(name, python, demo, d
         assert result.returncode == 2 and "needs TensorFlow" in result.stderr
 
 
-@pytest.mark.slow
-def test_the_counting_example_counts_what_crosses(python, demo_file, tmp_path):
+def test_the_counting_example_counts_what_crosses(demo_file, tmp_path):
     clip = tmp_path / "clip.avi"
     writer = cv2.VideoWriter(str(clip), cv2.VideoWriter_fourcc(*"MJPG"), 30, (128, 128))
     for x in range(18, 110, 2):
@@ -81,8 +80,8 @@ def test_the_counting_example_counts_what_crosses(python, demo_file, tmp_path):
         writer.write(frame)
     writer.release()
     example = ROOT / "examples" / "count_crossings.py"
-    counts = run(python, example, demo_file("float32.onnx"), clip, cwd=tmp_path)
-    assert counts.splitlines() == ["circle to the right: 1", "square to the left: 1"]
+    counts = run(sys.executable, example, demo_file("float32.onnx"), clip, cwd=tmp_path)
+    assert counts == "circle to the right: 1\nsquare to the left: 1\n2 objects in all\n"
 
 
 @pytest.mark.slow

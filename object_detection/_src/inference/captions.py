@@ -4,16 +4,20 @@ import functools
 import importlib.util
 import os
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageColor, ImageDraw, ImageFont
+
+from object_detection._src.structures.boxes import ioa
 
 Color = str | tuple[int, int, int]
 
 _MIN_FONT_SIZE = 12  # In pixels.
 _FONT_SIZES_PER_SIDE = 45  # The picture's longer side, over the font size.
 _MAX_COVERAGE = 0.15  # Once captions cover this share of a picture, no more of them are drawn.
+_HARMLESS_COVERAGE = 0.2  # A caption may cover this share of a box, and the object stays visible.
 
 
 class Rectangle(NamedTuple):
@@ -51,6 +55,7 @@ def draw_apart(picture: Image.Image, captions: Sequence[Caption], scale: float) 
         scale: A factor on the font size, which otherwise grows with the picture.
     """
     font_size = _font_size(picture, scale)
+    boxes = np.array([caption.box for caption in captions], float)
     taken = np.zeros((0, 4), int)
     area_left = _MAX_COVERAGE * picture.width * picture.height
     first_rows = {caption.color: row for row, caption in reversed(list(enumerate(captions)))}
@@ -60,13 +65,28 @@ def draw_apart(picture: Image.Image, captions: Sequence[Caption], scale: float) 
             return
         caption = captions[row]
         tag = _tag(caption.text, caption.color, font_size)
-        for place in _places(tag, caption.box, picture):
-            overlaps = (taken[:, :2] < place[2:]) & (taken[:, 2:] > place[:2])
-            if not overlaps.all(axis=1).any():
-                taken = np.vstack([taken, place])
-                area_left -= tag.width * tag.height
-                picture.paste(tag, (place.left, place.top))
-                break
+        place = _best_place(np.array(list(_places(tag, caption.box, picture))), taken, boxes)
+        if place is not None:
+            taken = np.vstack([taken, place])
+            area_left -= tag.width * tag.height
+            picture.paste(tag, (place.left, place.top))
+
+
+def _best_place(places: NDArray[Any], taken: NDArray[Any], boxes: NDArray[Any]) -> Rectangle | None:
+    """Returns the first free place that hides no object, or else the one that hides least.
+
+    The arguments are each [N, 4], in the order of `Rectangle`.
+
+    Args:
+        places: The places for one caption, best first.
+        taken: The places of the captions drawn so far.
+        boxes: The boxes of all objects.
+    """
+    free_places = places[~ioa(places, taken).any(axis=1)]
+    if not len(free_places):
+        return None
+    coverage = ioa(boxes, free_places).max(axis=0)
+    return Rectangle(*free_places[coverage.clip(_HARMLESS_COVERAGE).argmin()].tolist())
 
 
 def _places(tag: Image.Image, box: Rectangle, picture: Image.Image) -> Iterator[Rectangle]:

@@ -9,7 +9,8 @@ from object_detection._src.api.predicting.predictor import Predictor
 from object_detection._src.api.predicting.selection import MinScores
 from object_detection._src.inference.detections import Detections
 from object_detection._src.inference.sources import Footage, Frame
-from object_detection._src.inference.tracker import Tracker, tracking_library
+from object_detection._src.inference.tracking.tracker import Tracker
+from object_detection._src.inference.tracking.tracklets import tracking_library
 
 # A track continues through detections that score this share of the threshold that starts a track.
 _CONTINUING_SHARE = 1 / 3

@@ -23,7 +23,7 @@ from object_detection._src.base.progress import Counter
 from object_detection._src.inference import video, video_writer
 from object_detection._src.inference.detections import Detections
 from object_detection._src.inference.sources import frames_of_video
-from object_detection._src.inference.tracker import tracking_library
+from object_detection._src.inference.tracking.tracklets import tracking_library
 
 
 class VideoFileOptions(StreamOptions, total=False):

@@ -1,0 +1,1 @@
+"""Links the detections in consecutive frames into tracks."""
