@@ -139,10 +139,12 @@ class Conv(tf.Module):
             folds: Whether to fold `affine` in. If false, `affine` is used only to simulate
                 quantization: the kernel gets the rounding error that the folded kernel would have.
         """
-        kernel, bias = self._weights(mode, affine, folds)
+        with mode.preparing_weights():
+            kernel, bias = self._weights(mode, affine, folds)
+            kernel = tf.cast(kernel, mode.dtype)
+            if bias is not None:
+                bias = tf.cast(bias, mode.dtype)
         x = tf.cast(x, mode.dtype)
-        if bias is not None:
-            bias = tf.cast(bias, mode.dtype)
         if self.kind is Kind.SEPARABLE and self.multiplier == 1:
             depthwise_scope = f"{self.scope}/separable_conv2d"
             depthwise_kernel = mode.quantized(self.depthwise_kernel, depthwise_scope, WEIGHTS)
@@ -222,7 +224,7 @@ class Conv(tf.Module):
 
     def _convolve_transposed(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         shape = tf.shape(x) * [1, self.stride, self.stride, 0] + [0, 0, 0, self.channels]
-        y = tf.nn.conv2d_transpose(x, tf.cast(kernel, x.dtype), shape, self.stride)
+        y = tf.nn.conv2d_transpose(x, kernel, shape, self.stride)
         height, width = (None if side is None else side * self.stride for side in x.shape[1:3])
         y.set_shape([x.shape[0], height, width, None])
         return y
@@ -234,7 +236,6 @@ def _convolve_1x1(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | None, mode:
     Training uses a matmul, whose gradients are faster. Inference uses a Conv2D op, which exporters
     expect. A kernel that is stored as a 2-D matrix always uses a matmul.
     """
-    kernel = tf.cast(kernel, x.dtype)
     if mode.training or kernel.shape.rank == 2:
         rows = pointwise.as_rows(x) @ pointwise.as_rows(kernel)
         if bias is not None:

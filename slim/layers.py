@@ -54,7 +54,9 @@ class Block(tf.Module):
         if norm is None:
             return activation(conv.apply(x, mode))
         if not norm.uses_batch(mode):
-            return activation(conv.apply(x, mode, norm.running_affine()))
+            with mode.preparing_weights():
+                running_affine = norm.running_affine()
+            return activation(conv.apply(x, mode, running_affine))
         # `_apply_widening` computes a covariance, for which 16 bits are too imprecise.
         is_plain = mode.dtype == tf.float32 and not mode.rounds and not norm.spans_replicas(mode)
         if is_plain and self._widens(x):

@@ -1,5 +1,6 @@
 """The settings of a forward pass: training or inference, dtype, random seed and quantization."""
 
+import contextlib
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -29,6 +30,8 @@ class Mode:
     dtype: tf.DType = tf.float32
     # Whether to use algorithms that are faster on a CPU, such as Winograd's. Rounding differs.
     for_cpu: bool = False
+    # Whether the weights never change after tracing. See `preparing_weights`.
+    has_final_weights: bool = False
     # Whether to compile large batch norms with XLA. That beats TensorFlow's CPU ops, not oneDNN's.
     fuses_norms: bool = False
     # Whether to compile the NMS of proposals, whose plain op would make a GPU wait for the host.
@@ -42,6 +45,15 @@ class Mode:
     # `quantized`, and the mode. None if the network has no ranges.
     quantizer: Callable[[tf.Tensor, str, str, "Mode"], tf.Tensor] | None = None
     _shares: dict[float, tuple[tf.Tensor, tf.Tensor]] = field(default_factory=dict, init=False)
+
+    def preparing_weights(self) -> contextlib.AbstractContextManager[object]:
+        """Returns a context for ops that depend only on weights, such as folding in a batch norm.
+
+        With `has_final_weights`, these ops run once, during tracing, and not for every image.
+        """
+        if self.has_final_weights:
+            return tf.init_scope()
+        return contextlib.nullcontext()
 
     def quantized(self, x: tf.Tensor, scope: str, kind: str = OUTPUT) -> tf.Tensor:
         """Applies fake quantization to `x`, if this mode has quantization turned on.

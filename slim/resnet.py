@@ -105,7 +105,12 @@ class ResidualUnit(tf.Module):
             x = self.shortcut(x, mode)
         elif self.halves:
             x = subsample(x, mode)
-        return mode.quantized(self.activation(x + y), self.scope)
+        if mode.for_cpu and not mode.training:
+            # oneDNN fuses `+` into the convolution only if the image's size is known while tracing.
+            total = tf.add_n([y, x])
+        else:
+            total = x + y
+        return mode.quantized(self.activation(total), self.scope)
 
 
 class ResNet(StagedBackbone):

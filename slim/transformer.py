@@ -84,12 +84,19 @@ class Dense(tf.Module):
 
         Callers use this to run the layer with scaled copies of its weights.
         """
-        rows = tf.reshape(tf.cast(x, mode.dtype), [-1, kernel.shape[0]])
-        rows @= tf.cast(kernel, mode.dtype)
-        if bias is not None:
-            rows = tf.nn.bias_add(rows, tf.cast(bias, mode.dtype))
+        with mode.preparing_weights():
+            kernel = tf.cast(kernel, mode.dtype)
+            if bias is not None:
+                bias = tf.cast(bias, mode.dtype)
         sizes = [_dimension(x, axis) for axis in range(x.shape.rank - 1)]
-        return tf.reshape(rows, [*sizes, self.channels])
+        shape = [*sizes, self.channels]
+        rows = tf.reshape(tf.cast(x, mode.dtype), [-1, kernel.shape[0]]) @ kernel
+        if bias is None:
+            return tf.reshape(rows, shape)
+        if mode.for_cpu and mode.dtype == tf.float32:
+            # The reshape keeps the two ops apart. oneDNN's fused form is up to three times slower.
+            return tf.nn.bias_add(tf.reshape(rows, shape), bias)
+        return tf.reshape(tf.nn.bias_add(rows, bias), shape)
 
 
 class Embedding(tf.Module):
@@ -150,7 +157,7 @@ class Mlp(tf.Module):
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
         if mode.for_cpu and self.activation is quick_gelu and len(self.layers) == 2:
-            return tf.cast(self._with_swish(x, mode), tf.float32)
+            return self._with_swish(x, mode)
         for layer in self.layers[:-1]:
             x = self.activation(layer(x, mode))
         return tf.cast(self.layers[-1](x, mode), tf.float32)
@@ -158,14 +165,19 @@ class Mlp(tf.Module):
     def _with_swish(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
         """Runs a two-layer MLP with quick GELU, in a form that is faster on a CPU.
 
-        Quick GELU is `x * sigmoid(1.702 * x)`. Folding the constant into the layers' weights turns
-        it into swish, which oneDNN can fuse.
+        Quick GELU is `x * sigmoid(1.702 * x)`. Scaling the MLP's input by the constant, and its
+        output by the inverse, turns it into swish, which oneDNN runs as one op.
         """
         first, second = self.layers
         assert first.bias is not None
+        assert second.bias is not None
         slope = _QUICK_GELU_SLOPE
-        x = first.apply(x, first.kernel * slope, first.bias * slope, mode)
-        return second.apply(x * tf.sigmoid(x), second.kernel * (1 / slope), second.bias, mode)
+        with mode.preparing_weights():
+            first_bias = first.bias * slope
+            second_bias = second.bias * slope
+        x = first.apply(x * slope, first.kernel, first_bias, mode)
+        x = second.apply(x * tf.sigmoid(x), second.kernel, second_bias, mode)
+        return tf.cast(x, tf.float32) * (1 / slope)
 
 
 class Attention(tf.Module):

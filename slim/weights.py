@@ -1,8 +1,9 @@
 """Finds a network's layers and variables, and initializes and regularizes its kernels."""
 
 import collections
+import contextlib
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -87,6 +88,23 @@ def initialize(module: tf.Module, seed: int | None) -> None:
         rng = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=[name_hash]))
         values = kernel.style.initializer(rng, tuple(kernel.variable.shape))
         kernel.variable.assign(values.astype(np.float32))
+
+
+def placeholder_kernels() -> contextlib.AbstractContextManager[object]:
+    """Returns a context for building a network whose weights a checkpoint is about to replace.
+
+    In the context, new kernels of the same shape share one buffer, until they are assigned. Filling
+    a buffer for each would take as long as reading the checkpoint.
+    """
+    buffers: dict[tuple[Any, ...], tf.Tensor] = {}
+
+    def create(next_creator: Callable[..., tf.Variable], **settings: Any) -> tf.Variable:
+        value = settings["initial_value"]
+        if isinstance(value, tf.Tensor) and value.shape.rank > 1:
+            settings["initial_value"] = buffers.setdefault((value.dtype, *value.shape), value)
+        return next_creator(**settings)
+
+    return tf.variable_creator_scope(create)
 
 
 def penalties(module: tf.Module) -> list[tf.Tensor]:

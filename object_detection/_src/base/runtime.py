@@ -21,6 +21,8 @@ logger = logging.getLogger(__name__)
 
 # Substrings of the `ONEDNN_MAX_CPU_ISA` values that allow bfloat16 instructions.
 _BFLOAT16_ISAS = ("BF16", "FP16", "AMX", "AVX10")
+# The module through which TensorFlow imports Keras at start-up. It goes on if that import fails.
+_KERAS_ENTRY = "keras.src.optimizers"
 
 
 def optional_module(name: str, extra: str) -> Any:
@@ -52,9 +54,8 @@ def start_tensorflow(*, own_process: bool = True) -> None:
     TensorFlow itself, the settings for memory and threads still apply, unless it has run an op.
 
     Args:
-        own_process: True if the process is one of this package's command-line programs. To start
-            faster, Keras is then not imported, and `gc.freeze()` is called afterwards. Pass False
-            inside a user's program, whose environment is then changed only during calls.
+        own_process: True if the process is one of this package's command-line programs. Pass
+            False inside a user's program, whose environment is then changed only during calls.
 
     Raises:
         UserError: If TensorFlow is not installed.
@@ -73,9 +74,10 @@ def start_tensorflow(*, own_process: bool = True) -> None:
     logger.info("Loading TensorFlow")
     settings = _not_set(_import_settings() | _first_op_settings())
     with contextlib.ExitStack() as stack:
+        stack.enter_context(_fast_import())
         if own_process:
             os.environ.update(settings)
-            stack.enter_context(_fast_import())
+            stack.callback(gc.freeze)  # Later collections then skip TensorFlow's objects.
         else:
             stack.enter_context(console())  # It undoes the settings, if no call is open yet.
             guest.set_during_calls(settings)
@@ -138,14 +140,18 @@ def _import_settings() -> dict[str, str]:
 def _fast_import() -> Iterator[None]:
     """Speeds up an `import tensorflow` inside the `with` block by a third.
 
-    It pauses garbage collection, and prevents TensorFlow from importing Keras, which would also
-    import pyplot.
+    It pauses garbage collection, and defers the import of Keras, which would also import pyplot.
+    `tf.keras` still works, because TensorFlow imports Keras on its first use.
     """
-    sys.modules["keras"] = None  # type: ignore[assignment]  # TensorFlow goes on without it.
+    was_collecting = gc.isenabled()
     gc.disable()
+    defers_keras = _KERAS_ENTRY not in sys.modules
+    if defers_keras:
+        sys.modules[_KERAS_ENTRY] = None  # type: ignore[assignment]  # Its import then fails.
     try:
         yield
     finally:
-        del sys.modules["keras"]
-        gc.freeze()
-        gc.enable()
+        if defers_keras:
+            del sys.modules[_KERAS_ENTRY]
+        if was_collecting:
+            gc.enable()

@@ -56,7 +56,7 @@ def run_in_groups(
     groups = collections.defaultdict(list)
     for index, item in enumerate(items):
         groups[key(item)].append(index)
-    results = {}
+    results: dict[int, Result] = {}
     for indices in groups.values():
         group_results = run([items[index] for index in indices])
         results.update(zip(indices, group_results, strict=True))

@@ -42,7 +42,9 @@ class CheckpointRunner(Runner):
         self.has_masks = trained.model.detector.has_masks
         self.batch_size = batch_size
         self._placement = placement
-        self._mode = Mode(training=False, dtype=dtype, for_cpu=not placement.is_gpu)
+        self._mode = Mode(
+            training=False, dtype=dtype, for_cpu=not placement.is_gpu, has_final_weights=True
+        )
         self._nms_variant = functools.lru_cache(_NMS_VARIANTS_KEPT)(self._new_nms_variant)
 
     def with_nms(self, changes: NmsChanges) -> Runner:

@@ -51,7 +51,7 @@ def build_named(
         family_of(pipeline.config.model)[1].num_classes = len(names)
     checkpoint = Checkpoint(prefix)
     settle(pipeline, checkpoint.shapes, findings)
-    model = build_for(pipeline, findings, seed=0)
+    model = build_for(pipeline, findings, seed=0, initializes=False)
     layout = list(model.layout)
     if takes_words(name):
         class_weights = model.family.class_weights(checkpoint, model.layout, names)

@@ -106,7 +106,7 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
     fit_type_to_weights(pipeline, Findings())
     keep_keypoints_at_hand(pipeline, folders)
     settle(pipeline, checkpoint.shapes, findings)
-    model = build_for(pipeline, Findings(), seed=0)
+    model = build_for(pipeline, Findings(), seed=0, initializes=False)
     check_fits(checkpoint, model.layout, pipeline)
     averaged = pipeline.config.eval_config.use_moving_averages
     load_for_inference(checkpoint, model.layout, averaged=averaged)

@@ -1,6 +1,10 @@
 """Reads TF1 and TF2 checkpoints, and loads their values into a model's layers."""
 
 import functools
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -17,6 +21,7 @@ from object_detection._src.weights.locate import files_of
 _GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _VALUE_SUFFIX = "/.ATTRIBUTES/VARIABLE_VALUE"
 _TF1_AVERAGE_SUFFIX = "/ExponentialMovingAverage"
+_READING_THREADS = 4
 # TensorFlow's reader may raise any of these exceptions for the same damage.
 _READ_ERRORS = (tf.errors.OpError, RuntimeError, ValueError, IndexError)
 
@@ -133,13 +138,10 @@ class Checkpoint:
         `layout` lists the model's layers. `root` selects what is read: "model" for the weights,
         "averages" for their moving averages, or the key prefix of an optimizer slot.
         """
-        values: list[tuple[tf.Variable, NDArray[Any]]] = []
-        for stored in layout:
-            for name, variable in stored.variables.items():
-                key = self.key(stored, name, root)
-                if key:
-                    values.append((variable, np.asarray(self.read(key), np.float32)))
-        return values
+        return [
+            (variable, np.asarray(self.read(key), np.float32))
+            for variable, key in self._keys_of(layout, root)
+        ]
 
     def load(self, layout: Layout, root: str = "model") -> int:
         """Loads saved values into the layers in `layout`, and returns how many variables were set.
@@ -149,10 +151,43 @@ class Checkpoint:
 
         All values are read before any is assigned, so a damaged checkpoint changes no variable.
         """
-        values = self.values(layout, root)
-        for variable, value in values:
-            variable.assign(value)
-        return len(values)
+        pairs = list(self._keys_of(layout, root))
+        tensors = self._read_tensors([key for _, key in pairs])
+        for variable, key in pairs:
+            variable.assign(tf.cast(tensors[key], tf.float32), read_value=False)
+        return len(pairs)
+
+    def _keys_of(self, layout: Layout, root: str) -> Iterator[tuple[tf.Variable, str]]:
+        """Yields (variable, checkpoint key) for each model variable that the checkpoint has."""
+        for stored in layout:
+            for name, variable in stored.variables.items():
+                key = self.key(stored, name, root)
+                if key:
+                    yield variable, key
+
+    def _read_tensors(self, keys: list[str]) -> dict[str, tf.Tensor]:
+        """Reads values on several threads, into tensors that a variable can take without a copy."""
+        dtypes = self._reader.get_variable_to_dtype_map()
+
+        def read_share(share: list[str]) -> Iterable[tuple[str, tf.Tensor]]:
+            with tf.device("CPU:0"):
+                tensors = tf.raw_ops.RestoreV2(
+                    prefix=self._literal.path,
+                    tensor_names=share,
+                    shape_and_slices=[""] * len(share),
+                    dtypes=[dtypes[key] for key in share],
+                )
+            return zip(share, tensors, strict=True)
+
+        by_size = sorted(set(keys), key=lambda key: math.prod(self.shapes[key]))
+        num_shares = min(len(by_size), _READING_THREADS)
+        shares = [by_size[first::num_shares] for first in range(num_shares)]
+        try:
+            self._literal.fetch_data()
+            with ThreadPoolExecutor(_READING_THREADS) as pool:
+                return dict(itertools.chain.from_iterable(pool.map(read_share, shares)))
+        except (OSError, *_READ_ERRORS) as error:
+            raise self._failure(error) from None
 
     def _failure(self, cause: Exception) -> UserError:
         """Returns the error to raise for a failed read: an access error, or a damaged checkpoint.

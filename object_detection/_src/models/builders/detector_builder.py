@@ -25,7 +25,7 @@ from object_detection._src.weights.layout import Layout
 from object_detection.protos import model_pb2
 from slim.conv import Conv
 from slim.mode import INFERENCE
-from slim.weights import initialize, layers_of
+from slim.weights import initialize, layers_of, placeholder_kernels
 
 
 @dataclass(frozen=True)
@@ -86,12 +86,16 @@ def mistakes_in(message: Any, prefix: str = "") -> list[SettingError]:
     return refused + list(out_of_bounds(message, prefix))
 
 
-def build_model(config: model_pb2.DetectionModel, seed: int | None = None) -> Model:
+def build_model(
+    config: model_pb2.DetectionModel, seed: int | None = None, *, initializes: bool = True
+) -> Model:
     """Checks a config's `model` block, and builds its model with randomly initialized weights.
 
     Args:
         config: The `model` block.
         seed: The seed of the weight initialization, or None for different weights on each call.
+        initializes: False skips the initialization, for a caller that loads all weights from a
+            checkpoint next.
 
     Raises:
         SettingError: If a setting is missing, unsupported or out of range.
@@ -116,8 +120,11 @@ def build_model(config: model_pb2.DetectionModel, seed: int | None = None) -> Mo
     with contextlib.ExitStack() as stack:
         if seed is not None and is_registered(watched.feature_extractor.type):
             stack.enter_context(seeded_initializers(seed))
+        if not initializes:
+            stack.enter_context(placeholder_kernels())
         detector, layout = family.build(watched, resizer.channels)
-    initialize(detector, seed)
+    if initializes:
+        initialize(detector, seed)
     if detector.pads_after_normalizing:
         resizer = padding_after(detector.normalize, resizer)
     return Model(
@@ -130,15 +137,17 @@ def build_model(config: model_pb2.DetectionModel, seed: int | None = None) -> Mo
     )
 
 
-def build_for(pipeline: Pipeline, findings: Findings, seed: int | None = None) -> Model:
+def build_for(
+    pipeline: Pipeline, findings: Findings, seed: int | None = None, *, initializes: bool = True
+) -> Model:
     """Builds the model that a pipeline config describes, with randomly initialized weights.
 
     If the config's `graph_rewriter` asks for quantization, the model is prepared for
     quantization-aware training. If the model does not support that, a warning for the user is added
-    to `findings`.
+    to `findings`. `seed` and `initializes` are as in `build_model`.
     """
     with pipeline.locating_errors():
-        model = build_model(pipeline.config.model, seed)
+        model = build_model(pipeline.config.model, seed, initializes=initializes)
     if not pipeline.config.graph_rewriter.HasField("quantization"):
         return model
     ranges = model.family.quantize(model.detector, model.layout, model.resizer.channels)

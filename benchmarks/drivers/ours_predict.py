@@ -1,0 +1,20 @@
+"""Predicts with `object_detection.load`: MODEL WORDS IMAGE...
+
+WORDS are comma-separated class names for an open-vocabulary model, and else empty. A line is
+printed after each image.
+"""
+
+import sys
+
+import object_detection
+
+
+def main(model: str, words: str, *image_paths: str) -> None:
+    detector = object_detection.load(model, classes=words or None, verbose=False)
+    for number, path in enumerate(image_paths):
+        detector.predict(path)
+        print(f"Step {number}", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
