@@ -55,6 +55,11 @@ class Mode:
             return tf.init_scope()
         return contextlib.nullcontext()
 
+    def weight(self, value: tf.Variable | tf.Tensor, dtype: tf.DType | None = None) -> tf.Tensor:
+        """Reads a weight as a tensor of `dtype`, which defaults to the mode's."""
+        with self.preparing_weights():
+            return tf.cast(tf.convert_to_tensor(value), dtype or self.dtype)
+
     def quantized(self, x: tf.Tensor, scope: str, kind: str = OUTPUT) -> tf.Tensor:
         """Applies fake quantization to `x`, if this mode has quantization turned on.
 

@@ -84,15 +84,12 @@ class Dense(tf.Module):
 
         Callers use this to run the layer with scaled copies of its weights.
         """
-        with mode.preparing_weights():
-            kernel = tf.cast(kernel, mode.dtype)
-            if bias is not None:
-                bias = tf.cast(bias, mode.dtype)
         sizes = [_dimension(x, axis) for axis in range(x.shape.rank - 1)]
         shape = [*sizes, self.channels]
-        rows = tf.reshape(tf.cast(x, mode.dtype), [-1, kernel.shape[0]]) @ kernel
+        rows = tf.reshape(tf.cast(x, mode.dtype), [-1, kernel.shape[0]]) @ mode.weight(kernel)
         if bias is None:
             return tf.reshape(rows, shape)
+        bias = mode.weight(bias)
         if mode.for_cpu and mode.dtype == tf.float32:
             # The reshape keeps the two ops apart. oneDNN's fused form is up to three times slower.
             return tf.nn.bias_add(tf.reshape(rows, shape), bias)
@@ -122,7 +119,8 @@ class LayerNorm(tf.Module):
         x = tf.cast(x, tf.float32)
         centered = x - tf.reduce_mean(x, -1, keepdims=True)
         variance = tf.reduce_mean(tf.square(centered), -1, keepdims=True)
-        return centered * tf.math.rsqrt(variance + 1e-5) * self.gamma + self.beta
+        normalized = centered * tf.math.rsqrt(variance + 1e-5)
+        return normalized * mode.weight(self.gamma, tf.float32) + mode.weight(self.beta, tf.float32)
 
 
 class Mlp(tf.Module):

@@ -153,5 +153,9 @@ def _fast_import() -> Iterator[None]:
     finally:
         if defers_keras:
             del sys.modules[_KERAS_ENTRY]
+        if not gc.get_freeze_count():
+            # This moves the new objects to the oldest generation, which spares two scans of them.
+            gc.freeze()
+            gc.unfreeze()
         if was_collecting:
             gc.enable()

@@ -4,13 +4,13 @@ Batch norm is folded too: in inference mode the layers multiply its scale into t
 kernels, and that product is a constant.
 """
 
-import itertools
-import secrets
 from collections.abc import Callable, Collection, Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
+
+from object_detection._src.ops.graph_defs import constant_node, with_unique_function_names
 
 Function = Callable[..., Mapping[str, tf.Tensor]]
 
@@ -53,7 +53,7 @@ def freeze(function: Function, *specs: tf.TensorSpec, keeps: Container[str] = ()
 
     graph = tf.function(named, autograph=False).get_concrete_function(*specs).graph
     graph_def, weights = _without_variables(graph)
-    graph_def = _fold_constants(_with_unique_function_names(graph_def), weights, outputs, keeps)
+    graph_def = _fold_constants(with_unique_function_names(graph_def), weights, outputs, keeps)
     return Frozen(graph_def, specs, outputs)
 
 
@@ -85,24 +85,6 @@ def _without_variables(graph: tf.Graph) -> tuple[Any, dict[str, Any]]:
             node.attr["T"].type = node.attr["dtype"].type
             del node.attr["dtype"]
     return graph_def, {name: value.numpy() for name, value in values.items()}
-
-
-def _with_unique_function_names(graph_def: Any) -> Any:
-    """Appends a random suffix to the names of a graph's library functions, in place.
-
-    TensorFlow allows only one function of each name in a process, and the functions that the graph
-    was traced from are still registered under the original names.
-    """
-    suffix = f"_{secrets.token_hex(4)}"
-    functions = graph_def.library.function
-    for function in functions:
-        function.signature.name += suffix
-    for node in itertools.chain(graph_def.node, *(function.node_def for function in functions)):
-        for value in node.attr.values():
-            for called in (value.func, *value.list.func):
-                if called.name:
-                    called.name += suffix
-    return graph_def
 
 
 def _fold_constants(
@@ -173,11 +155,3 @@ def _tensor_name(node_input: str) -> str:
     if ":" in node_input:
         return node_input
     return f"{node_input}:0"
-
-
-def constant_node(name: str, value: Any) -> Any:
-    """Returns the NodeDef of a Const op that holds `value`."""
-    node = tf.compat.v1.NodeDef(name=name, op="Const")
-    node.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(value))
-    node.attr["dtype"].type = node.attr["value"].tensor.dtype
-    return node

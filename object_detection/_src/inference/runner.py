@@ -32,6 +32,7 @@ class Runner(abc.ABC):
     """
 
     card: ModelCard
+    checkpoint_prefix: str | None = None  # None for an exported model.
     has_masks = False
     batch_size = 1  # The number of images that `detect_batch` should be given at once.
 

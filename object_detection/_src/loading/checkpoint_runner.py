@@ -2,8 +2,6 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -13,6 +11,8 @@ from object_detection._src.inference.batches import run_in_groups
 from object_detection._src.inference.nms_settings import NmsChanges
 from object_detection._src.inference.runner import Runner
 from object_detection._src.loading.changed_nms import with_changed_nms
+from object_detection._src.loading.checkpoint_model import CheckpointModel
+from object_detection._src.loading.graph_cache import Function, Specs, Tensors
 from object_detection._src.loading.placement import Placement
 from object_detection._src.loading.trained import Trained
 from object_detection._src.ops.graphs import traced
@@ -20,81 +20,101 @@ from object_detection._src.ops.structures import DetectionBatch
 from object_detection._src.structures.instances import Instances
 from slim.mode import Mode
 
-_IMAGE = tf.TensorSpec([None, None, 3], tf.uint8)
 _NMS_VARIANTS_KEPT = 4  # Each variant has its own traced graph.
 
 
-class _Inputs(NamedTuple):
-    """A batch of images that are resized for the network."""
-
-    images: tf.Tensor  # float32 [B, H, W, C], from 0 to 255.
-    true_sizes: tf.Tensor  # int32 [B, 2]: each image's height and width without its padding.
-
-
 class CheckpointRunner(Runner):
-    """Runs a built model in TensorFlow. Its graphs are traced on first use."""
+    """Runs a model in TensorFlow as two graphs, a resizer and a network, traced on first use."""
 
     def __init__(
-        self, trained: Trained, placement: Placement, dtype: tf.DType, batch_size: int
+        self,
+        model: CheckpointModel,
+        placement: Placement,
+        dtype: tf.DType,
+        batch_size: int,
+        nms_changes: NmsChanges | None = None,
     ) -> None:
-        self.trained = trained
-        self.card = trained.card
-        self.has_masks = trained.model.detector.has_masks
+        self.card = model.card
+        self.checkpoint_prefix = model.prefix
+        self.has_masks = model.facts.has_masks
         self.batch_size = batch_size
+        self._model = model
         self._placement = placement
-        self._mode = Mode(
-            training=False, dtype=dtype, for_cpu=not placement.is_gpu, has_final_weights=True
-        )
-        self._nms_variant = functools.lru_cache(_NMS_VARIANTS_KEPT)(self._new_nms_variant)
+        self._dtype = dtype
+        self._nms_changes = nms_changes
+        new_variant = functools.partial(CheckpointRunner, model, placement, dtype, batch_size)
+        self._nms_variant = functools.lru_cache(_NMS_VARIANTS_KEPT)(new_variant)
+
+    @property
+    def trained(self) -> Trained:
+        """The built model, with the NMS of its config."""
+        with self._placement.scope():
+            return self._model.built()
 
     def with_nms(self, changes: NmsChanges) -> Runner:
         return self._nms_variant(changes)
-
-    def _new_nms_variant(self, changes: NmsChanges) -> Runner:
-        trained = replace(self.trained, model=with_changed_nms(self.trained.model, changes))
-        return CheckpointRunner(trained, self._placement, self._mode.dtype, self.batch_size)
 
     def _detect(self, image: NDArray[np.uint8]) -> Instances:
         return self._detect_batch([image])[0]
 
     def _detect_batch(self, images: Sequence[NDArray[np.uint8]]) -> list[Instances]:
         with self._placement.scope():
-            resized = [self._resize(tf.constant(image)) for image in images]
+            resized = [self._resizer({"image": tf.constant(image)}) for image in images]
             # Padding to a common size would change the detections, so only equal sizes are batched.
-            return run_in_groups(resized, lambda each: tuple(each.images.shape), self._run_together)
+            return run_in_groups(resized, lambda each: tuple(each["images"].shape), self._run)
 
-    def _run_together(self, resized: list[_Inputs]) -> list[Instances]:
+    def _run(self, resized: list[Tensors]) -> list[Instances]:
         """Runs the network on one batch of resized images of the same size."""
         batch = tf.nest.map_structure(lambda *parts: tf.concat(parts, axis=0), *resized)
-        detections = self._network(batch)
+        detections = DetectionBatch(**self._network(batch))
         return [detections.of_image(index) for index in range(len(resized))]
 
     @functools.cached_property
-    def _resize(self) -> Callable[[tf.Tensor], _Inputs]:
-        """A graph that resizes one uint8 RGB image [H, W, 3], and returns a batch of one."""
-
-        def resize(image: tf.Tensor) -> _Inputs:
-            resized, true_size, _ = self.trained.model.resizer(image)
-            return _Inputs(resized[tf.newaxis], true_size[tf.newaxis])
-
-        return traced(resize, _IMAGE)
+    def _resizer(self) -> Function:
+        return self._graph("resizer", self._define_resizer)
 
     @functools.cached_property
-    def _network(self) -> Callable[[_Inputs], DetectionBatch]:
-        """A graph of the network with its postprocessing, for up to `batch_size` images."""
-        model = self.trained.model
-        detector = model.detector
+    def _network(self) -> Function:
+        key = ("network", self._dtype.name, self.batch_size == 1, self._nms_changes)
+        return self._graph(key, self._define_network)
 
-        def detect(inputs: _Inputs) -> DetectionBatch:
-            images = detector.normalize(inputs.images)
-            return detector.postprocess(detector.predict(images, inputs.true_sizes, self._mode))
+    def _graph(self, key: object, define: Callable[[], tuple[Function, Specs]]) -> Function:
+        """Traces the function that `define` returns, unless its graph is cached under `key`."""
+        if self._model.graph_cache is None:
+            return traced(*define())
+        return self._model.graph_cache.function(key, define)
+
+    def _define_resizer(self) -> tuple[Function, Specs]:
+        """Returns a function from a uint8 RGB image [H, W, 3] to a batch of one, and its specs."""
+        resizer = self.trained.model.resizer
+
+        def resize(inputs: Tensors) -> Tensors:
+            resized, true_size, _ = resizer(inputs["image"])
+            return {"images": resized[tf.newaxis], "true_sizes": true_size[tf.newaxis]}
+
+        return resize, {"image": tf.TensorSpec([None, None, 3], tf.uint8)}
+
+    def _define_network(self) -> tuple[Function, Specs]:
+        """Returns a function from a resized batch to `DetectionBatch`'s fields, and its specs."""
+        model = self.trained.model
+        if self._nms_changes is not None:
+            model = with_changed_nms(model, self._nms_changes)
+        detector = model.detector
+        for_cpu = not self._placement.is_gpu
+        mode = Mode(training=False, dtype=self._dtype, for_cpu=for_cpu, has_final_weights=True)
+
+        def detect(inputs: Tensors) -> Tensors:
+            images = detector.normalize(inputs["images"])
+            outputs = detector.predict(images, inputs["true_sizes"], mode)
+            fields = detector.postprocess(outputs)._asdict()
+            return {name: value for name, value in fields.items() if value is not None}
 
         num_images = None
         if self.batch_size == 1:  # Static shapes allow faster ops, and NMS without a loop.
             num_images = 1
         height, width = model.resizer.output_size or (None, None)
-        spec = _Inputs(
-            images=tf.TensorSpec([num_images, height, width, model.resizer.channels]),
-            true_sizes=tf.TensorSpec([num_images, 2], tf.int32),
-        )
-        return traced(detect, spec)
+        specs = {
+            "images": tf.TensorSpec([num_images, height, width, model.resizer.channels]),
+            "true_sizes": tf.TensorSpec([num_images, 2], tf.int32),
+        }
+        return detect, specs

@@ -55,9 +55,9 @@ class ModelFingerprint:
 
 def _weight_files(runner: Runner, path: str) -> list[str]:
     """Returns the absolute paths of files whose content changes whenever the weights change."""
-    trained = getattr(runner, "trained", None)
-    if trained is not None:
-        candidates = [f"{trained.prefix}.index", trained.prefix]
+    prefix = runner.checkpoint_prefix
+    if prefix is not None:
+        candidates = [f"{prefix}.index", prefix]
     elif os.path.basename(path) == "saved_model.pb":
         candidates = [files.join(os.path.dirname(path), name) for name in _GRAPH_FILES]
     elif files.is_folder(path):

@@ -30,7 +30,7 @@ from object_detection._src.loading.placement import Placement, choose_batch_size
 from object_detection._src.structures.instances import Instances
 from object_detection._src.structures.standard_fields import DetectionResultFields as Keys
 
-_USUAL_INPUT_SIZE = (1024, 1024)  # For choosing a batch size: a graph does its own resizing.
+_USUAL_INPUT_PIXELS = 1024 * 1024  # For choosing a batch size: a graph does its own resizing.
 _IMAGES = [None, None, None, 3]
 # The shape and type of a serving graph's input, by the name of its input node.
 INPUT_TYPES = {
@@ -72,7 +72,7 @@ class GraphRunner(Runner):
         if self._input.shape.rank:
             self._fixed_batch_size = self._input.shape[0]
         self.batch_size = self._fixed_batch_size or choose_batch_size(
-            _USUAL_INPUT_SIZE, self._placement, execution
+            _USUAL_INPUT_PIXELS, self._placement, execution
         )
         advice = "Predict with the run folder or checkpoint that it was exported from."
         if execution.batch_size not in (None, self.batch_size):

@@ -39,18 +39,8 @@ def build_named(
         words: The names of the classes to find, for an open-vocabulary model.
         findings: Receives any warnings from completing the config and building the model.
     """
-    record = PRETRAINED[name]
-    pipeline = read_pipeline(record.config_path, Findings())
-    for block in ("train_config", "train_input_reader", "eval_input_reader"):
-        pipeline.config.ClearField(block)
-    names = record.class_names()
-    for class_id, category_id in record.category_ids().items():
-        pipeline.config.eval_config.category_ids[class_id] = category_id
-    if takes_words(name):
-        names = numbered_words(name, words)
-        family_of(pipeline.config.model)[1].num_classes = len(names)
     checkpoint = Checkpoint(prefix)
-    settle(pipeline, checkpoint.shapes, findings)
+    pipeline, names = describe_named(name, checkpoint, words, findings)
     model = build_for(pipeline, findings, seed=0, initializes=False)
     layout = list(model.layout)
     if takes_words(name):
@@ -65,6 +55,24 @@ def build_named(
     if _needs_proof(name, prefix):
         stop_sign.prove(name, model, names, prefix)
     return NamedModel(pipeline, model, names)
+
+
+def describe_named(
+    name: str, checkpoint: Checkpoint, words: Sequence[str] | None, findings: Findings
+) -> tuple[Pipeline, dict[int, str]]:
+    """Returns a pretrained detector's config and its class names by id, without building it."""
+    record = PRETRAINED[name]
+    pipeline = read_pipeline(record.config_path, Findings())
+    for block in ("train_config", "train_input_reader", "eval_input_reader"):
+        pipeline.config.ClearField(block)
+    names = record.class_names()
+    for class_id, category_id in record.category_ids().items():
+        pipeline.config.eval_config.category_ids[class_id] = category_id
+    if takes_words(name):
+        names = numbered_words(name, words)
+        family_of(pipeline.config.model)[1].num_classes = len(names)
+    settle(pipeline, checkpoint.shapes, findings)
+    return pipeline, names
 
 
 def check_named_weights(source: str, prefix: str) -> None:

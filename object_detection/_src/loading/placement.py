@@ -10,7 +10,6 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import has_fast_bfloat16
 from object_detection._src.base.wording import flag
 from object_detection._src.inference.execution import CPU, GPU, Device, Execution
-from object_detection._src.models.builders.detector_builder import Model
 
 # On a GPU, a batch has up to this many input pixels by default, and up to this many images.
 _GPU_BATCH_PIXELS = 8 * 640 * 640
@@ -55,12 +54,12 @@ class Placement:
 
 
 def choose_dtype(
-    model: Model, placement: Placement, execution: Execution, findings: Findings
+    placement: Placement, execution: Execution, findings: Findings, *, gains_from_bfloat16: bool
 ) -> tf.DType:
     """Returns the dtype for a model's convolutions and matrix products.
 
-    The default is bfloat16 on a CPU with instructions for it, if the model gains speed and keeps
-    its accuracy. Otherwise 16 bits are used only on request.
+    The default is bfloat16 on a CPU with instructions for it, for a model that gains speed from
+    it. Otherwise 16 bits are used only on request.
     """
     if execution.mixed_precision is False:
         return tf.float32
@@ -75,22 +74,19 @@ def choose_dtype(
                 "instructions for bfloat16."
             )
         return tf.float32
-    if execution.mixed_precision or model.gains_from_bfloat16:
+    if execution.mixed_precision or gains_from_bfloat16:
         return tf.bfloat16
     return tf.float32
 
 
-def choose_batch_size(
-    input_size: tuple[int, int] | None, placement: Placement, execution: Execution
-) -> int:
+def choose_batch_size(input_pixels: int | None, placement: Placement, execution: Execution) -> int:
     """Returns the number of images to run at once.
 
-    `input_size` is the model's largest input height and width, or None if there is no such bound.
+    `input_pixels` is the area of the model's largest input, or None if there is no such bound.
     """
     if execution.batch_size is not None:
         return execution.batch_size
-    if not placement.is_gpu or input_size is None:
+    if not placement.is_gpu or input_pixels is None:
         return 1
-    height, width = input_size
-    fitting = _GPU_BATCH_PIXELS // (height * width)
+    fitting = _GPU_BATCH_PIXELS // input_pixels
     return max(1, min(fitting, _MAX_GPU_BATCH_SIZE))

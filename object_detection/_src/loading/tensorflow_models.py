@@ -10,12 +10,13 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.inference.execution import Execution
 from object_detection._src.inference.runner import Runner
+from object_detection._src.loading.checkpoint_model import CheckpointModel
 from object_detection._src.loading.checkpoint_runner import CheckpointRunner
 from object_detection._src.loading.file_formats import FROZEN_GRAPH, MODEL_FORMS
 from object_detection._src.loading.graph_runner import GraphRunner
-from object_detection._src.loading.named import open_named
+from object_detection._src.loading.named import open_named, open_named_with_cached_graphs
 from object_detection._src.loading.placement import Placement, choose_batch_size, choose_dtype
-from object_detection._src.loading.trained import Trained, find_checkpoint, open_trained
+from object_detection._src.loading.trained import find_checkpoint, open_trained
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.zoo.configs import is_name
 
@@ -30,9 +31,13 @@ def open_in_tensorflow(
     `words` are the class names to detect, for an open-vocabulary model.
     """
     if is_name(path):
-        with Placement.of(execution.device).scope():
-            trained = open_named(path, words, findings)
-        return _runner_of(trained, findings, execution)
+        placement = Placement.of(execution.device)
+        with placement.scope():
+            if placement.is_gpu:
+                model = CheckpointModel.of(open_named(path, words, findings))
+            else:
+                model = open_named_with_cached_graphs(path, words, findings)
+        return _runner_of(model, findings, execution)
     return _open(path, findings, execution)
 
 
@@ -96,11 +101,14 @@ def _open_checkpoint(path: str, findings: Findings, execution: Execution) -> Run
     with Placement.of(execution.device).scope():
         trained = open_trained(find_checkpoint(path, findings, prefer_best=True), findings)
     findings.note(f"Model: {trained.model.name} at step {trained.step:,}, from {trained.prefix}")
-    return _runner_of(trained, findings, execution)
+    return _runner_of(CheckpointModel.of(trained), findings, execution)
 
 
-def _runner_of(trained: Trained, findings: Findings, execution: Execution) -> Runner:
+def _runner_of(model: CheckpointModel, findings: Findings, execution: Execution) -> Runner:
     placement = Placement.of(execution.device)
-    dtype = choose_dtype(trained.model, placement, execution, findings)
-    batch_size = choose_batch_size(trained.model.resizer.largest_size, placement, execution)
-    return CheckpointRunner(trained, placement, dtype, batch_size)
+    facts = model.facts
+    dtype = choose_dtype(
+        placement, execution, findings, gains_from_bfloat16=facts.gains_from_bfloat16
+    )
+    batch_size = choose_batch_size(facts.max_input_pixels, placement, execution)
+    return CheckpointRunner(model, placement, dtype, batch_size)

@@ -3,7 +3,7 @@
 import contextvars
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -84,35 +84,45 @@ def traced(
     """
     if tf.config.get_visible_devices("GPU") or not on_one_device:
         return tf.function(function, autograph=False).get_concrete_function(spec)
-    # If the function were inlined into the call below, TensorFlow would count it as one small op,
-    # and run it on one thread.
+    concrete = trace_for_cpu(function, spec)
+    concrete.add_to_graph()
+    output_types = [output.dtype for output in concrete.outputs]
+
+    def call(inputs: Any) -> Any:
+        arguments = [x for x in tf.nest.flatten(inputs) if x is not None]
+        values = iter(call_on_cpu(concrete, [*arguments, *concrete.captured_inputs], output_types))
+        return tf.nest.map_structure(
+            lambda output: None if output is None else next(values), concrete.structured_outputs
+        )
+
+    return call
+
+
+def trace_for_cpu(function: Callable[[Any], Any], spec: Any) -> Any:
+    """Traces a function of one nest of tensors, into a concrete function for `call_on_cpu`."""
+    # If the function were inlined into its call, TensorFlow would count it as one small op, and run
+    # it on one thread.
     not_inlined = tf.function(
         function, autograph=False, experimental_attributes={"_noinline": True}
     )
-    concrete = not_inlined.get_concrete_function(spec)
+    return not_inlined.get_concrete_function(spec)
+
+
+def call_on_cpu(
+    function: Any, arguments: Sequence[tf.Tensor], output_types: Sequence[tf.DType]
+) -> list[tf.Tensor]:
+    """Runs a concrete function, or the registered function of a given name, with only op fusion."""
+    return tf.raw_ops.StatefulPartitionedCall(
+        args=arguments, Tout=output_types, f=function, config_proto=_fusion_only_config()
+    )
+
+
+@functools.cache
+def _fusion_only_config() -> bytes:
     config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
     rewrites = config.graph_options.rewrite_options
     # Only the remapper, which fuses ops, makes a step faster. The other rewrites delay the start,
     # and the memory optimizer sums gradients in their order of arrival, which is not reproducible.
     rewrites.optimizers.append("remap")
     rewrites.meta_optimizer_iterations = rewrites.ONE  # A second round only delays the start.
-    concrete.add_to_graph()
-    serialized_config = config.SerializeToString()
-    output_types = [output.dtype for output in concrete.outputs]
-
-    def call(inputs: Any) -> Any:
-        outputs = tf.raw_ops.StatefulPartitionedCall(
-            args=[
-                *(x for x in tf.nest.flatten(inputs) if x is not None),
-                *concrete.captured_inputs,
-            ],
-            Tout=output_types,
-            f=concrete,
-            config_proto=serialized_config,
-        )
-        values = iter(outputs)
-        return tf.nest.map_structure(
-            lambda output: None if output is None else next(values), concrete.structured_outputs
-        )
-
-    return call
+    return config.SerializeToString()

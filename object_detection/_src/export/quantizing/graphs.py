@@ -9,7 +9,8 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from object_detection._src.export.formats import Calibration
-from object_detection._src.export.freezing import Frozen, constant_node, pruned
+from object_detection._src.export.freezing import Frozen, pruned
+from object_detection._src.ops.graph_defs import constant_node
 
 Floats = NDArray[np.float32]
 

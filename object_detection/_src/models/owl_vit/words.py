@@ -20,6 +20,7 @@ from object_detection._src.weights.reader import Checkpoint
 from slim.clip import TextEncoder
 from slim.mode import INFERENCE
 from slim.transformer import TransformerStyle, quick_gelu
+from slim.weights import placeholder_kernels
 
 _PROMPT = "a photo of a {}"  # CLIP was trained on captions, so a phrase works better than a word.
 _START_TOKEN = "<|startoftext|>"
@@ -130,13 +131,14 @@ def _load_text_encoder(checkpoint: Checkpoint) -> TextEncoder:
     shapes = checkpoint.shapes
     length, width = shapes[_POSITIONS_KEY]
     layers = f"{TEXT_SCOPE}/encoder/layers/"
-    encoder = TextEncoder(
-        TEXT_SCOPE,
-        TransformerStyle(width, max(width // _HEAD_CHANNELS, 1), 4 * width, quick_gelu),
-        num_layers=len({key.split("/")[3] for key in shapes if key.startswith(layers)}),
-        vocabulary_size=shapes[f"{TEXT_SCOPE}/embeddings/token_embedding/embeddings"][0],
-        max_length=length,
-        outputs=shapes[_PROJECTION_KEY][1],
-    )
+    with placeholder_kernels():
+        encoder = TextEncoder(
+            TEXT_SCOPE,
+            TransformerStyle(width, max(width // _HEAD_CHANNELS, 1), 4 * width, quick_gelu),
+            num_layers=len({key.split("/")[3] for key in shapes if key.startswith(layers)}),
+            vocabulary_size=shapes[f"{TEXT_SCOPE}/embeddings/token_embedding/embeddings"][0],
+            max_length=length,
+            outputs=shapes[_PROJECTION_KEY][1],
+        )
     checkpoint.load(list(by_scope(encoder, Part.HEADS)))
     return encoder

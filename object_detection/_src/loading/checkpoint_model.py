@@ -1,0 +1,42 @@
+"""Defines `CheckpointModel`, a model that may be run from cached graphs without being built."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from object_detection._src.artifacts.card import ModelCard
+from object_detection._src.loading.graph_cache import GraphCache
+from object_detection._src.loading.trained import Trained
+from object_detection._src.models.builders.detector_builder import Model
+
+
+class Facts(NamedTuple):
+    """What must be known of a model before it runs."""
+
+    has_masks: bool
+    gains_from_bfloat16: bool
+    max_input_pixels: int | None  # None if the input grows with the image.
+
+    @classmethod
+    def of(cls, model: Model) -> "Facts":
+        max_input_pixels = None
+        if model.resizer.largest_size is not None:
+            height, width = model.resizer.largest_size
+            max_input_pixels = height * width
+        return cls(model.detector.has_masks, model.gains_from_bfloat16, max_input_pixels)
+
+
+@dataclass(frozen=True)
+class CheckpointModel:
+    """A checkpoint with its config, whose layers are built when they are first needed."""
+
+    prefix: str
+    card: ModelCard
+    facts: Facts
+    built: Callable[[], Trained]  # Returns the same object on every call.
+    graph_cache: GraphCache | None = None
+
+    @classmethod
+    def of(cls, trained: Trained) -> "CheckpointModel":
+        """Wraps a model that is already built."""
+        return cls(trained.prefix, trained.card, Facts.of(trained.model), lambda: trained)
