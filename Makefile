@@ -9,7 +9,7 @@ DOCS_PACKAGES := "mkdocs==1.*" "mkdocs-material==9.*" "mkdocstrings==1.*" "mkdoc
 
 .PHONY: demo test test-end-to-end test-slow test-windows runtimes compat dist lint docs protos check-protos configs
 .PHONY: bench bench-gpu bench-quantization bench-prepare bench-masks bench-start accuracy verify-weights
-.PHONY: bench-video bench-counting
+.PHONY: bench-predict bench-video bench-counting
 .PHONY: bench-inspect bench-label-errors bench-convert bench-many-files
 
 demo: $(VENV)/.installed
@@ -87,6 +87,9 @@ bench-counting: $(VENV)/.installed
 
 bench-start: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.starting $(ARGS)
+
+bench-predict: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.prediction $(or $(ARGS),$(OBJECT_DETECTION_SHARED)/datasets/coco_val)
 
 accuracy: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)

@@ -34,11 +34,16 @@ def test_detr_finds_cocos_classes_and_keeps_those_asked_for(photo, project):
 
 
 @pytest.mark.end_to_end
-def test_owl_vit_finds_what_a_word_names(photo):
+def test_owl_vit_finds_what_a_word_names_and_is_built_only_once(photo, monkeypatch):
     fetched("owlvit-base")
     found = object_detection.load("owlvit-base", classes=["bicycle", "raccoon"]).predict(photo, 0.1)
     assert set(zip(found.names, found.classes.tolist(), strict=True)) == {("raccoon", 2)}
     assert iou(found.boxes[:1], RACCOON) > 0.8
+
+    monkeypatch.delattr("object_detection._src.loading.named.build_named")
+    again = object_detection.load("owlvit-base", classes=["bicycle", "raccoon"]).predict(photo, 0.1)
+    assert again.names == found.names
+    assert np.array_equal(again.boxes, found.boxes)
 
 
 @pytest.mark.end_to_end

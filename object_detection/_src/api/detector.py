@@ -291,6 +291,8 @@ class Detector:
     ) -> "PredictedFiles":
         """Writes image and video files with their detections drawn, and `predictions.json`.
 
+        A call that was interrupted resumes when it is repeated.
+
         Args:
             source: An image, a video, a folder or a pattern such as "cam/*.jpg", or a list of
                 these. Among several files, any that cannot be read is reported and skipped.
@@ -299,7 +301,7 @@ class Detector:
             overwrite: Whether to replace any conflicting file in `out`, except an input. By default
                 only earlier output is replaced.
             verbose: Whether to print progress and results. If False, only warnings are printed.
-            **options: Which detections to keep, and how to find them.
+            **options: Which detections to keep, how to find them, and which files to write.
 
         Returns:
             The paths that were written, and the number of detections of each class.

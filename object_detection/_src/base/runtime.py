@@ -7,6 +7,7 @@ import logging
 import os
 import platform
 import sys
+import tempfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 # Substrings of the `ONEDNN_MAX_CPU_ISA` values that allow bfloat16 instructions.
 _BFLOAT16_ISAS = ("BF16", "FP16", "AMX", "AVX10")
+_ONEDNN_NOTICE = (b"oneDNN custom operations are on", b"before absl::InitializeLog()")
+_STDERR = 2  # The file descriptor.
 # The module through which TensorFlow imports Keras at start-up. It goes on if that import fails.
 _KERAS_ENTRY = "keras.src.optimizers"
 
@@ -78,6 +81,8 @@ def start_tensorflow(*, own_process: bool = True) -> None:
         if own_process:
             os.environ.update(settings)
             stack.callback(gc.freeze)  # Later collections then skip TensorFlow's objects.
+            if uses_onednn():
+                stack.enter_context(_without_onednn_notice())
         else:
             stack.enter_context(console())  # It undoes the settings, if no call is open yet.
             guest.set_during_calls(settings)
@@ -159,3 +164,23 @@ def _fast_import() -> Iterator[None]:
             gc.unfreeze()
         if was_collecting:
             gc.enable()
+
+
+@contextlib.contextmanager
+def _without_onednn_notice() -> Iterator[None]:
+    """Holds back the block's native error output, and then prints it without the oneDNN notice.
+
+    TensorFlow prints that notice before it reads its log level.
+    """
+    with tempfile.TemporaryFile() as held:
+        original = os.dup(_STDERR)
+        os.dup2(held.fileno(), _STDERR)
+        try:
+            yield
+        finally:
+            os.dup2(original, _STDERR)
+            os.close(original)
+            held.seek(0)
+            for line in held:
+                if not any(part in line for part in _ONEDNN_NOTICE):
+                    os.write(_STDERR, line)

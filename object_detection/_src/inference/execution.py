@@ -27,7 +27,8 @@ class ExecutionOptions(TypedDict, total=False):
     """The number of images, video frames or tiles to run at once. By default it is chosen for the
     device."""
     mixed_precision: Annotated[bool | None, Flag()]
-    """Compute in 16-bit floats. This is the default where the device makes that faster."""
+    """Compute in 16-bit floats. By default only a CPU with bfloat16 instructions does so, for the
+    models that get faster by it."""
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,6 @@ from typing import Any
 import tensorflow as tf
 from google.protobuf.message import DecodeError
 
-import object_detection
 import slim
 from object_detection._src.base import files
 from object_detection._src.ops.graph_defs import (
@@ -57,7 +56,7 @@ class GraphCache:
         The `repr` of `model_key` must cover everything else that the model depends on.
         """
         self._folder = Path(prefix).with_name("graphs")
-        self._model_key = (_code_digest(), files.sha256(f"{prefix}.index"), model_key)
+        self._model_key = (_CODE_DIGEST, files.sha256(f"{prefix}.index"), model_key)
 
     def read_facts(self) -> dict[str, Any] | None:
         """Returns what `write_facts` stored, or None."""
@@ -177,11 +176,14 @@ def _read_trusted(path: Path) -> bytes:
     return path.read_bytes()
 
 
-@functools.cache
 def _code_digest() -> str:
-    """Returns a hash of TensorFlow's version, and of this package's version and source code."""
-    digest = hashlib.sha256(f"{tf.__version__} {object_detection.__version__}".encode())
-    for folder in (*slim.__path__, *object_detection.__path__):
-        for path in sorted(Path(folder).rglob("*.py")):
+    """Returns a hash of TensorFlow's version and of this package's source code."""
+    digest = hashlib.sha256(tf.__version__.encode())
+    for folder in (Path(slim.__file__).parent, Path(__file__).parents[1]):
+        for path in sorted(folder.rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()
+
+
+# Computed on import, because an upgrade may replace the files while a notebook runs the old code.
+_CODE_DIGEST = _code_digest()

@@ -26,7 +26,7 @@ def write(folder: Path, tensors: Sequence[tf.Tensor]) -> Packed:
 
     The file's name and content do not depend on the order of `tensors`.
     """
-    contents = [np.asarray(tensor).reshape(-1).view(np.uint8) for tensor in tensors]
+    contents = [np.asarray(tensor).reshape(-1).view(np.uint8).data for tensor in tensors]
     digests = [hashlib.sha256(content).digest() for content in contents]
     content_of = dict(sorted(zip(digests, contents, strict=True), key=lambda pair: pair[0]))
     offset_of = {}
@@ -36,9 +36,9 @@ def write(folder: Path, tensors: Sequence[tf.Tensor]) -> Packed:
         size += len(content) + -len(content) % _ALIGNMENT
     path = folder / (hashlib.sha256(b"".join(content_of)).hexdigest()[:32] + SUFFIX)
     if not path.exists() or path.stat().st_size != size:
-        pieces = []
+        pieces: list[memoryview | bytes] = []
         for content in content_of.values():
-            pieces += [content.data, bytes(-len(content) % _ALIGNMENT)]
+            pieces += [content, bytes(-len(content) % _ALIGNMENT)]
         files.write(str(path), b"".join(pieces))
     return Packed(path.name, [offset_of[digest] for digest in digests])
 

@@ -145,5 +145,7 @@ class StagedQueryNetwork(QueryNetwork, SplitNetwork[QueryOutputs]):
     ) -> QueryOutputs:
         x = chain(self.trained_layers, features, mode)
         image_size = tf.stack(shape_of(pixels)[1:3])
+        if not mode.training:  # In bfloat16, a box's edge would be off by a pixel or two.
+            mode = replace(mode, dtype=tf.float32)
         center_boxes, logits, auxiliary = self.heads(x, mode)
         return QueryOutputs(image_size, true_sizes, center_boxes, logits, auxiliary)
