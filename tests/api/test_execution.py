@@ -97,7 +97,7 @@ def test_a_saved_model_runs_batches_but_keeps_its_precision(demo, demo_file, pho
 @pytest.mark.parametrize("device", ["gpu:7", "tensorrt", "cpu:1"])
 def test_a_missing_device_is_named_with_the_choices(device, demo, photos, project):
     arguments = "predict", demo, photos[0], "--out=found", f"--device={device}"
-    project.run(verbs.main, *arguments).ends(1, f"--device {device}", "cpu")
+    project.run(verbs.main, *arguments).ends(2, f"--device {device}", "cpu")
 
 
 @pytest.mark.parametrize("given", [1, "1", "cuda:1", "/device:GPU:1", " GPU:1"])

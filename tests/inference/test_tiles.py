@@ -107,6 +107,20 @@ def test_neighbours_of_one_class_stay_two():
     assert sorted((found.boxes[:, 1] * 180).round().tolist()) == [75, 90]
 
 
+@pytest.mark.parametrize(("score_of_piece", "classes"), [(0.6, [1]), (0.95, [2, 1])])
+def test_a_piece_that_looks_like_another_class_yields_to_the_whole(score_of_piece, classes):
+    def confused_by_pieces(image):
+        found = find_rectangles(image)
+        is_piece = (found.boxes[:, 1] == 0) | (found.boxes[:, 3] == 1)
+        scores = np.where(is_piece, score_of_piece, 0.9)
+        return replace(found, classes=np.where(is_piece, 2, 1), scores=scores)
+
+    image = np.zeros((100, 180, 3), np.uint8)
+    image[10:30, 60:90, 0] = 255
+    (found,) = by_tiles(partial(map, confused_by_pieces), [image], 100)
+    assert found.classes.tolist() == classes
+
+
 @pytest.mark.slow
 def test_tiles_are_suggested_cut_and_remembered(project):
     data = write_specks(project.folder / "specks", (3, 1), size=(1600, 1200), per_image=4)

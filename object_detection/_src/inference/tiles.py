@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,14 @@ _EDGE_MARGIN = 0.01  # A box touches a tile's edge if it is within this fraction
 _LOW_SCORE = 0.05
 _LOW_SCORES_PER_TILE = 20
 _LOW_SCORES_PER_IMAGE = 300
+
+
+class _Pairs(NamedTuple):
+    """Pairs of detections from two tiles, as indices into the detections of all tiles."""
+
+    first: NDArray[np.intp]
+    second: NDArray[np.intp]
+    iou: NDArray[Any]  # Within the region that both tiles cover.
 
 
 def by_tiles(
@@ -53,17 +61,22 @@ def _detect_in_tiles(detect_each: DetectEach, image: NDArray[np.uint8], tile: in
         for top, left, bottom, right in pixel_windows
     )
     per_tile = []
-    is_cut = []
+    is_cut_per_tile = []
     for all_in_tile, window in zip(detect_each(tiles), windows, strict=True):
         in_tile = _limit_low_scores(all_in_tile, _LOW_SCORES_PER_TILE)
         at_edge = np.abs(in_tile.boxes - [0, 0, 1, 1]) < _EDGE_MARGIN
         is_inner_edge = window != [0, 0, 1, 1]  # The image's own border cuts no object.
-        is_cut.append((at_edge & is_inner_edge).any(axis=1))
+        is_cut_per_tile.append((at_edge & is_inner_edge).any(axis=1))
         per_tile.append(in_tile.rescaled(window[2:] - window[:2], window[:2]))
-    groups = _group_by_object(per_tile, windows)
+    pairs_by_overlap = list(_pairs_in_overlaps(per_tile, windows))
     found = Instances.concatenate(per_tile)
     per_tile.clear()  # Masks are large, so no more than two copies of them are held.
-    found = _merge_groups(found, np.concatenate(is_cut), groups)
+    is_cut = np.concatenate(is_cut_per_tile)
+    links = [link for pairs in pairs_by_overlap for link in _match_one_to_one(found, pairs)]
+    groups = connected_groups(len(found), links)
+    is_misread = _is_piece_of_another_class(found, is_cut, pairs_by_overlap)
+    groups = [rows for rows in groups if not (is_cut[rows].all() and is_misread[rows].any())]
+    found = _merge_groups(found, is_cut, groups)
     found = tidied(found)
     return _limit_low_scores(found, _LOW_SCORES_PER_IMAGE)
 
@@ -77,53 +90,59 @@ def _limit_low_scores(found: Instances, count: int) -> Instances:
     return found.select(slice(kept))
 
 
-def _group_by_object(parts: list[Instances], windows: NDArray[Any]) -> list[list[int]]:
-    """Groups the detections from different tiles that show the same object.
+def _pairs_in_overlaps(parts: list[Instances], windows: NDArray[Any]) -> Iterator[_Pairs]:
+    """Yields, for each two tiles that overlap, their detections that may show the same object.
+
+    Such detections have an IoU of at least 0.5 once they are clipped to the region that both tiles
+    cover.
 
     Args:
         parts: Each tile's detections, with boxes as fractions of the whole image.
         windows: [T, 4]: each tile's ymin, xmin, ymax, xmax, as fractions of the whole image.
-
-    Returns:
-        For each object, the indices of its detections in the concatenation of `parts`.
     """
     starts = np.cumsum([0, *(len(part) for part in parts)])
-    links = []
     for first, window in enumerate(windows):
         lows = np.maximum(windows[:first, :2], window[:2])
         highs = np.minimum(windows[:first, 2:], window[2:])
         for second in np.flatnonzero((lows < highs).all(axis=1)):
-            matches = _match_tiles(parts[first], parts[second], lows[second], highs[second])
-            for first_row, second_row in matches:
-                links.append((starts[first] + first_row, starts[second] + second_row))
-    return connected_groups(starts[-1], links)
+            region = lows[second], highs[second]
+            first_rows, first_boxes = _clip_to_region(parts[first].boxes, *region)
+            second_rows, second_boxes = _clip_to_region(parts[second].boxes, *region)
+            overlaps = overlapping(first_boxes, second_boxes)
+            yield _Pairs(
+                first=starts[first] + first_rows[overlaps.first],
+                second=starts[second] + second_rows[overlaps.second],
+                iou=overlaps.iou,
+            )
 
 
-def _match_tiles(
-    first: Instances, second: Instances, low: NDArray[Any], high: NDArray[Any]
-) -> Iterator[tuple[int, int]]:
-    """Matches two tiles' detections one to one, and yields the two indices of each match.
-
-    Matched detections have the same class, and an IoU of at least 0.5 once they are clipped to the
-    region that both tiles cover. `low` and `high` are that region's corners, each as (y, x).
-    """
-    first_rows, first_boxes = _clip_to_region(first.boxes, low, high)
-    second_rows, second_boxes = _clip_to_region(second.boxes, low, high)
-    overlaps = overlapping(first_boxes, second_boxes)
-    rows = first_rows[overlaps.first]
-    columns = second_rows[overlaps.second]
-    is_same_class = first.classes[rows] == second.classes[columns]
-    lower_scores = np.minimum(first.scores[rows], second.scores[columns])
-    match_quality = is_same_class * overlaps.iou * lower_scores
-    paired_rows = set()
-    paired_columns = set()
+def _match_one_to_one(found: Instances, pairs: _Pairs) -> Iterator[tuple[int, int]]:
+    """Yields the best of two tiles' pairs of the same class, with each detection in at most one."""
+    is_same_class = found.classes[pairs.first] == found.classes[pairs.second]
+    lower_scores = np.minimum(found.scores[pairs.first], found.scores[pairs.second])
+    match_quality = is_same_class * pairs.iou * lower_scores
+    matched: set[int] = set()
     for pair in np.argsort(-match_quality, kind="stable")[: np.count_nonzero(match_quality)]:
-        row = int(rows[pair])
-        column = int(columns[pair])
-        if row not in paired_rows and column not in paired_columns:
-            paired_rows.add(row)
-            paired_columns.add(column)
-            yield row, column
+        rows = int(pairs.first[pair]), int(pairs.second[pair])
+        if matched.isdisjoint(rows):
+            matched.update(rows)
+            yield rows
+
+
+def _is_piece_of_another_class(
+    found: Instances, is_cut: NDArray[np.bool_], pairs_by_overlap: list[_Pairs]
+) -> NDArray[np.bool_]:
+    """Returns [N]: whether a detection is a cut-off piece that was taken for the wrong class.
+
+    That is so if another tile sees the object whole, as another class and with a higher score.
+    """
+    result = np.zeros(len(found), bool)
+    for pairs in pairs_by_overlap:
+        for piece, whole in ((pairs.first, pairs.second), (pairs.second, pairs.first)):
+            is_other_class = found.classes[piece] != found.classes[whole]
+            is_weaker = found.scores[piece] < found.scores[whole]
+            result[piece[is_cut[piece] & ~is_cut[whole] & is_other_class & is_weaker]] = True
+    return result
 
 
 def _clip_to_region(
