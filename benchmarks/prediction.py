@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from benchmarks.contenders import Contender
 from object_detection._src.base import machine
+from object_detection._src.weights import cache
 from tools import environments
 
 
@@ -22,6 +23,7 @@ class NamedModel(NamedTuple):
     words: str = ""  # The classes, for an open-vocabulary model.
 
 
+_UNCACHED = "ours, no cached graph"  # As with classes or options that were never used before.
 _MODELS = (
     NamedModel("detr-resnet-50", "facebook/detr-resnet-50"),
     NamedModel("owlvit-base", "google/owlvit-base-patch32", "person,chair,bottle"),
@@ -39,6 +41,10 @@ def measure(contender: Contender, model: NamedModel, images: list[Path]) -> Seco
     source = model.name
     if contender.driver == "torch_peers_predict":
         source = model.repository
+    if contender.name == _UNCACHED:
+        for graph_file in Path(cache.root()).glob("*/graphs/*"):
+            if graph_file.suffix in (".pb", ".json"):
+                graph_file.unlink()
     ends = contender.run(source, model.words, *images, steps=len(images)).ends
     return Seconds(first=ends[0], further=(ends[-1] - ends[0]) / (len(ends) - 1))
 
@@ -48,6 +54,7 @@ def contenders(root: Path, baseline: Path | None) -> list[Contender]:
     python = Path(sys.executable)
     this_checkout = {"PYTHONPATH": str(Path(__file__).parents[1])}
     sides = [Contender("ours", python, "ours_predict", this_checkout)]
+    sides.append(Contender(_UNCACHED, python, "ours_predict", this_checkout))
     peer = environments.python_of("pytorch", root)
     sides.append(Contender("transformers", peer, "torch_peers_predict"))
     if machine.has_bfloat16():
@@ -60,8 +67,9 @@ def contenders(root: Path, baseline: Path | None) -> list[Contender]:
 
 def compare(sides: list[Contender], model: NamedModel, images: list[Path], rounds: int) -> None:
     """Prints each side's times for one model, and their ratios to the first side's times."""
-    for side in sides:  # This downloads the weights, and fills the disk's cache.
-        measure(side, model, images[:2])
+    for side in sides:  # This downloads the weights, and fills the caches.
+        if side.name != _UNCACHED:
+            measure(side, model, images[:2])
     results = [[measure(side, model, images) for side in sides] for _ in range(rounds)]
     medians = [
         Seconds(
