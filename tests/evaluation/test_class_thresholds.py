@@ -67,6 +67,13 @@ def test_objects_in_few_images_move_the_threshold_less():
     assert best.class_thresholds == {2: pytest.approx(0.5)}
 
 
+def test_metrics_may_name_a_class_as_its_records_do():
+    record_names = {1: "/m/01", 2: "/m/02"}
+    best = best_of([image_with()] * 50)
+    card = with_operating_point(ModelCard(None, NAMES, record_names), best.as_metrics(record_names))
+    assert card.class_thresholds == best.class_thresholds != {}
+
+
 def test_classes_of_the_same_name_keep_the_overall_threshold():
     metrics = best_of([image_with()] * 50).as_metrics({1: "pet", 2: "pet"})
     assert with_operating_point(ModelCard(None, {1: "pet", 2: "pet"}), metrics).best_threshold

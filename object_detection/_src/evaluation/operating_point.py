@@ -64,9 +64,11 @@ def with_operating_point(card: ModelCard, metrics: Mapping[str, Any]) -> ModelCa
     card = replace(card, is_multi_label=card.is_multi_label or _MULTI_LABEL in metrics)
     if not metrics.get(f"{OPERATING_POINT}/f1"):
         return card
+    # With `use_display_name: false`, the metrics have the names in the records.
+    names = [*(card.record_names or {}).items(), *_unique_names(card.names).items()]
     class_thresholds = {
         class_id: metrics[CLASS_THRESHOLD + name]
-        for class_id, name in _unique_names(card.names).items()
+        for class_id, name in names
         if CLASS_THRESHOLD + name in metrics
     }
     best_threshold = metrics[f"{OPERATING_POINT}/threshold"]
