@@ -71,7 +71,7 @@ def load(
             and evaluation, or 0 for whole images. The default is the tile size that the model was
             trained with.
         verbose: Whether to print progress. If False, only warnings are printed.
-        **options: How the model runs.
+        **options: Settings for running the model, such as its device and batch size.
 
     Example:
         detector = object_detection.load("runs/first")
@@ -147,8 +147,8 @@ class Detector:
     def best_thresholds(self) -> dict[str, float]:
         """The threshold that `min_score="best"` uses for each class, by name.
 
-        A class has `best_threshold`, unless the evaluation had enough of its objects to show that
-        another is better. The dict is empty if `best_threshold` is None.
+        A class uses the overall `best_threshold`, unless the evaluation had enough objects of that
+        class to show that a different threshold is better. Empty if `best_threshold` is None.
         """
         return self._runner.card.best_thresholds_by_name()
 
@@ -193,7 +193,7 @@ class Detector:
                 dict such as `{"cat": 0.6, None: 0.4}`, in which None stands for all other classes.
                 By default `default_threshold`.
             channels: The channel order of an array: "rgb", or "bgr" as in OpenCV.
-            **options: Which detections to keep, and how to find them.
+            **options: The class filter, the NMS settings and the tile size.
 
         Returns:
             `Detections`, or a list of `Detections` for a list of images. A notebook displays
@@ -234,7 +234,7 @@ class Detector:
                 that cannot be read is reported and skipped.
             min_score: The lowest score to keep, as in `predict`.
             channels: "rgb" or "bgr". It applies only to arrays.
-            **options: Which detections to keep, and how to find them.
+            **options: The class filter, the NMS settings, the tile size and the frame stride.
 
         Returns:
             An iterator of `Detections`, whose `path`, `frame` and `time` identify the image.
@@ -264,11 +264,11 @@ class Detector:
             min_score: The score that an object needs to start a track, as in `predict`. A track
                 continues through detections that score a third of that.
             channels: "rgb" or "bgr". It applies only to arrays.
-            **options: Which detections to keep, and how to find them.
+            **options: The class filter, the NMS settings, the tile size and the frame stride.
 
         Returns:
-            An iterator of each frame's `Detections`, with `track_ids`. Its `counts` has the number
-            of objects of each class so far.
+            An iterator of each frame's `Detections`, with `track_ids`. Its `counts` property has
+            the number of objects of each class so far.
 
         Example:
             tracks = detector.track("clip.mp4", classes=["person"])
@@ -301,7 +301,7 @@ class Detector:
             overwrite: Whether to replace any conflicting file in `out`, except an input. By default
                 only earlier output is replaced.
             verbose: Whether to print progress and results. If False, only warnings are printed.
-            **options: Which detections to keep, how to find them, and which files to write.
+            **options: The options of `stream`, tracking, and which output files to write.
 
         Returns:
             The paths that were written, and the number of detections of each class.
@@ -348,7 +348,7 @@ class Detector:
             format: The label format: "coco", "yolo" or "voc".
             overwrite: Whether to replace labels that are already in `out`.
             verbose: Whether to print progress and results. If False, only warnings are printed.
-            **options: Which detections to keep, and how to find them.
+            **options: The class filter, the NMS settings and the tile size.
 
         Returns:
             The data set's folder, the number of labels of each class, and the images to review.
@@ -397,10 +397,10 @@ class Detector:
             A dict from metric name to value. The main metrics have short names: `mAP`, `mAP50`,
             `mAP75`, `mask_mAP`, `keypoint_mAP`, and `AP/cat` for a class "cat". `best_threshold` is
             the `min_score` with the highest F1, and `precision`, `recall` and `f1` are the values
-            at that threshold. A class that needs another one has `best_threshold/cat`. Every
-            metric is also under its long name, such as the TensorFlow Object Detection API's
-            `DetectionBoxes_Precision/mAP`. Values are from 0 to 1, or -1 if the data has no objects
-            that the metric applies to.
+            at that threshold. A class "cat" with a better threshold of its own has
+            `best_threshold/cat`. Every metric is also under its long name, such as the TensorFlow
+            Object Detection API's `DetectionBoxes_Precision/mAP`. Values are from 0 to 1, or -1 if
+            the data has no objects that the metric applies to.
 
         Example:
             detector.evaluate("held_out")["mAP50"]
@@ -515,7 +515,7 @@ def tile_size_of(detector: Detector) -> int:
 
 
 def predicted_names(detector: Detector) -> dict[int, str]:
-    """Returns the names, by id, of the classes that a detector predicts: those given to `load`."""
+    """Returns the class names by id, limited to the `classes` given to `load`, if any."""
     if detector._class_ids is None:
         return detector.names
     return {class_id: card_of(detector).name_of(class_id) for class_id in detector._class_ids}

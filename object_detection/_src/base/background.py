@@ -17,7 +17,7 @@ _END: Any = object()
 
 
 def read_ahead(items: Iterable[_Item], depth: int) -> Generator[_Item, None, None]:
-    """Yields `items`, while a background thread takes up to `depth` further items in advance.
+    """Yields `items`, while a background thread prefetches up to `depth` further items.
 
     An exception from `items` is raised after the items before it. Closing the returned generator
     ends the thread, and closes `items` if that is a generator. Use `contextlib.closing` where the
@@ -46,7 +46,7 @@ def read_ahead(items: Iterable[_Item], depth: int) -> Generator[_Item, None, Non
 
 @contextlib.contextmanager
 def write_behind(write: Callable[[_Item], object], depth: int) -> Iterator[Callable[[_Item], None]]:
-    """Yields a function that hands an item to `write`, which runs in a background thread.
+    """Yields a function that queues an item for `write`, which runs in a background thread.
 
     The function waits while more than `depth` items are unwritten. Leaving the `with` block waits
     for all of them, even after an exception or Ctrl+C, so that no finished work is lost.
@@ -78,6 +78,6 @@ def write_behind(write: Callable[[_Item], object], depth: int) -> Iterator[Calla
         with ThreadPoolExecutor(1, "object_detection_writer") as writer:
             yield submit
     finally:
-        # A failed write outranks Ctrl+C, after which callers report that their results are saved.
+        # A write error replaces Ctrl+C, or callers would wrongly report that results were saved.
         if failure is not None:
             raise failure

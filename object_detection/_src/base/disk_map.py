@@ -1,4 +1,4 @@
-"""Defines `DiskMap`, a dict for millions of entries whose memory use does not grow."""
+"""Defines `DiskMap`, a disk-backed dict that holds millions of entries in constant memory."""
 
 import errno
 import itertools
@@ -69,7 +69,7 @@ class DiskMap(MutableMapping[str, _Value]):
         return dict, (list(self.entries()),)
 
     def entries(self, *, sort: bool = False) -> Iterator[tuple[str, _Value]]:
-        """Yields each key with its value, in insertion order, or in the keys' order with `sort`."""
+        """Yields each key with its value, in insertion order, or sorted by key if `sort` is set."""
         column = "key" if sort else "rowid"
         query = (
             f"SELECT {column}, key, value FROM entries WHERE {column} > ? "

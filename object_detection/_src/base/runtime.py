@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 _BFLOAT16_ISAS = ("BF16", "FP16", "AMX", "AVX10")
 _ONEDNN_NOTICE = (b"oneDNN custom operations are on", b"before absl::InitializeLog()")
 _STDERR = 2  # The file descriptor.
-# The module through which TensorFlow imports Keras at start-up. It goes on if that import fails.
+# The module through which TensorFlow imports Keras at start-up. It tolerates an ImportError.
 _KERAS_ENTRY = "keras.src.optimizers"
 
 
@@ -53,8 +53,8 @@ def optional_module(name: str, extra: str) -> Any:
 def start_tensorflow(*, own_process: bool = True) -> None:
     """Imports TensorFlow, configured for speed and for quiet logs.
 
-    Environment variables that the user has set are not overridden. If a user's program has imported
-    TensorFlow itself, the settings for memory and threads still apply, unless it has run an op.
+    Environment variables that the user has set are not overridden. If a user's program has already
+    imported TensorFlow, the memory and thread settings still apply, provided that no op has run.
 
     Args:
         own_process: True if the process is one of this package's command-line programs. Pass
@@ -84,7 +84,7 @@ def start_tensorflow(*, own_process: bool = True) -> None:
             if uses_onednn():
                 stack.enter_context(_without_onednn_notice())
         else:
-            stack.enter_context(console())  # It undoes the settings, if no call is open yet.
+            stack.enter_context(console())  # Restores the environment, unless inside an API call.
             guest.set_during_calls(settings)
         tf = importlib.import_module("tensorflow")
         tf.get_logger()  # The first call sets the logger's level.
@@ -168,7 +168,7 @@ def _fast_import() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _without_onednn_notice() -> Iterator[None]:
-    """Holds back the block's native error output, and then prints it without the oneDNN notice.
+    """Captures C-level stderr in the `with` block, then prints it without the oneDNN notice.
 
     TensorFlow prints that notice before it reads its log level.
     """

@@ -10,7 +10,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def row_writer(file: TextIO) -> Callable[[Iterable[object]], object]:
-    """Returns a function that appends one row to a CSV file, in which no text is a formula."""
+    """Returns a function that writes one CSV row, and escapes text that looks like a formula."""
     writer = csv.writer(file)
     return lambda row: writer.writerow(map(_as_plain_text, row))
 

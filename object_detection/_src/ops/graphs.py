@@ -111,7 +111,10 @@ def trace_for_cpu(function: Callable[[Any], Any], spec: Any) -> Any:
 def call_on_cpu(
     function: Any, arguments: Sequence[tf.Tensor], output_types: Sequence[tf.DType]
 ) -> list[tf.Tensor]:
-    """Runs a concrete function, or the registered function of a given name, with only op fusion."""
+    """Runs a graph function with every Grappler optimization turned off except op fusion.
+
+    `function` is a concrete function, or the name of a function that is registered with TensorFlow.
+    """
     return tf.raw_ops.StatefulPartitionedCall(
         args=arguments, Tout=output_types, f=function, config_proto=_fusion_only_config()
     )

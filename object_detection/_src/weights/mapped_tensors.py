@@ -1,4 +1,4 @@
-"""Stores tensors in one file, from which they can be used in place, without being read."""
+"""Stores tensors in one file that can be memory-mapped, so that loading them copies nothing."""
 
 import hashlib
 from collections.abc import Sequence
@@ -15,14 +15,14 @@ _ALIGNMENT = 64  # In bytes. TensorFlow's ops need it.
 
 
 class Packed(NamedTuple):
-    """Where `write` has put some tensors."""
+    """The name of a file that `write` created, and the position of each tensor in that file."""
 
     file_name: str
     offsets: list[int]  # Of each tensor, in bytes.
 
 
 def write(folder: Path, tensors: Sequence[tf.Tensor]) -> Packed:
-    """Writes tensors to a file in `folder`, unless an earlier call has written the same ones.
+    """Writes tensors to a file in `folder`, unless a file with the same tensors exists.
 
     The file's name and content do not depend on the order of `tensors`.
     """
@@ -52,6 +52,6 @@ class MappedFile:
     def tensor_at(self, offset: int, spec: tf.TensorSpec) -> tf.Tensor:
         """Returns the tensor at a byte offset. Raises `ValueError` if the file is too short."""
         end = offset + spec.shape.num_elements() * spec.dtype.size
-        # NumPy cannot hand bfloat16 over, so all types go as integers of the same width.
+        # NumPy's DLPack export lacks bfloat16, so every dtype is passed as same-width integers.
         integers = self._bytes[offset:end].view(f"i{spec.dtype.size}").reshape(spec.shape)
         return tf.bitcast(tf.experimental.dlpack.from_dlpack(integers.__dlpack__()), spec.dtype)

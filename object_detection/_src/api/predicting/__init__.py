@@ -1,1 +1,1 @@
-"""Helps a `Detector` predict: its choice of classes, and its calls that read and write files."""
+"""Implements the prediction methods of `Detector`, for images, videos and folders of files."""

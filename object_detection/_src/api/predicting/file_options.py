@@ -7,13 +7,13 @@ from object_detection._src.base.options import Flag
 
 
 class FileOptions(VideoFileOptions, total=False):
-    """The options for predicting on files, and for what is written."""
+    """The options for predicting on files, including which output files to write."""
 
     drawings: Annotated[bool | None, Flag()]
     """Write a copy of each image and video with its detections drawn. This is the default."""
 
     crops: Annotated[bool, Flag()]
-    """Save each detection's box as an image, in a folder for each class under crops/."""
+    """Crop each detected object from its image, and save the crop under crops/CLASS_NAME/."""
 
     csv: Annotated[bool, Flag()]
     """Also write the detections as a table, predictions.csv."""

@@ -34,8 +34,8 @@ logger = logging.getLogger(__name__)
 class PredictedFiles:
     """What `Detector.predict_files` wrote.
 
-    `drawings`, `no_detections` and `skipped` are read from a temporary file on demand, so they take
-    no memory. `dict` or `list` copies one.
+    `drawings`, `no_detections` and `skipped` are read from a temporary file on demand, to save
+    memory. Pass them to `dict` or `list` for a copy in memory.
 
     Attributes:
         predictions: The path of `predictions.json`, which holds every detection.
@@ -66,7 +66,9 @@ def predict_files(
     model_digest: str,
     overwrite: bool,
 ) -> PredictedFiles:
-    """Writes the detections in each input, and skips the inputs that a stopped call has done.
+    """Predicts on image and video files, and writes the results to the folder `out`.
+
+    If an earlier call with the same settings was interrupted, its finished inputs are not repeated.
 
     Args:
         predictor: The model, with the options of the call.
@@ -89,15 +91,15 @@ def predict_files(
 
 
 def _settings(predictor: Predictor, model_digest: str, options: FileOptions) -> str:
-    """Returns a text with everything besides its input that a task's output depends on."""
-    # The selection has the classes in a fixed form, and the CSV file is no task's output.
+    """Returns a key of the package version, model and options. Resuming needs an equal key."""
+    # `classes` is already in the selection, and `csv` does not affect any input's own results.
     task_options = sorted(item for item in options.items() if item[0] not in ("classes", "csv"))
     version = object_detection.__version__
     return repr((version, model_digest, predictor.selection, predictor.tile_size, task_options))
 
 
 class _Job:
-    """One call of `predict_files`, once its inputs are listed and its output folder is locked."""
+    """Runs one call of `predict_files`, given the listed inputs and the locked output folder."""
 
     def __init__(
         self,
@@ -169,7 +171,7 @@ class _Job:
                 yield from (file.drawing for file in task.inputs)
 
     def _resume(self) -> int:
-        """Takes over the tasks that a stopped call has done, and returns their number of files."""
+        """Reuses an interrupted call's results, and returns how many input files they cover."""
         if self._draft.is_empty:
             return 0
         num_done = 0
@@ -183,14 +185,16 @@ class _Job:
         logger.info("Resuming: %s of %s done.", f"{num_done:,}", counted(len(self._inputs), "file"))
         if num_unused_tasks:
             logger.warning(
-                "The stopped command's work on %s is not used, because it is incomplete, or its "
-                "files have changed or are not among the inputs.",
+                "The interrupted command's results for %s are not reused: they are incomplete, "
+                "or the files have changed or are no longer among the inputs.",
                 counted(num_unused_tasks, "input"),
             )
         return num_done
 
     def _save_after_stop(self) -> str:
-        """Publishes the results so far, unless they would replace finished results.
+        """Moves the partial results to the output folder after Ctrl+C.
+
+        Nothing is moved if the folder holds the complete results of an earlier call.
 
         Returns:
             The message for the user.
@@ -198,7 +202,7 @@ class _Job:
         advice = "Run the same command again to continue."
         if self._draft.has_finished_output(JSON):
             return f"Stopped. {self._out} still has its earlier results. {advice}"
-        logger.info("Saving the results so far. Nothing is lost if you stop this too.")
+        logger.info("Saving the results so far. It is safe to press Ctrl+C again.")
         tables, totals = self._write_tables()
         self._draft.publish(self._destination, tables, self._is_outdated)
         return (
@@ -219,9 +223,10 @@ class _Job:
         return result_tables.write_tables(self._draft, tasks, csv_layout)
 
     def _is_outdated(self, name: str) -> bool:
-        """Returns whether a file of earlier output is a table, or is about one of the inputs.
+        """Returns whether the file `name`, from an earlier call, should be deleted as stale.
 
-        Such a file would contradict the new results. The files about other inputs are kept.
+        Result tables are stale, and so are the drawings, crops and tracks of the current inputs,
+        because they could contradict the new results. The files of other inputs are kept.
         """
         return (
             name in result_tables.TABLES

@@ -1,4 +1,4 @@
-"""Divides the inputs of `predict` into tasks, each of which is resumed as a whole or repeated."""
+"""Divides the inputs of `predict` into tasks, the units of work that are skipped on resuming."""
 
 import enum
 import hashlib
@@ -20,7 +20,7 @@ class Kind(enum.Enum):
 
 
 class Task(NamedTuple):
-    """An image, a video, or a folder of frames."""
+    """One unit of work for `predict`: an image, a video, or a folder of frames."""
 
     kind: Kind
     inputs: Sequence[InputFile]  # Only `Kind.FRAMES` has more than one.
@@ -31,7 +31,7 @@ class Task(NamedTuple):
         return self.inputs[0].file_name
 
     def stamp(self) -> str:
-        """Returns a hash that changes with the inputs' content, and with their names and ids."""
+        """Returns a hash for detecting that an input file, its name or its id has changed."""
         digest = hashlib.sha256(ascii(self.tracks).encode())
         for file in self.inputs:
             try:
@@ -60,7 +60,7 @@ def tasks_of(inputs: InputFiles, *, track: bool) -> Iterator[Task]:
 
 
 def tracks_stem(file: InputFile) -> str:
-    """Returns what the tracks of an input are named after: the video, or the image's folder."""
+    """Returns the stem of an input's tracks file: the video's name, or the image's folder."""
     if video.is_video(file.path):
         return os.path.splitext(file.drawing)[0]
     folder = os.path.dirname(files.absolute(file.path))
@@ -68,7 +68,7 @@ def tracks_stem(file: InputFile) -> str:
 
 
 def _tracking_tasks(inputs: InputFiles) -> Iterator[Task]:
-    """Yields a task for each video, and then one for each folder's images, in natural order."""
+    """Yields a task for each video, then a task for each folder of images, sorted by name."""
     taken: set[str] = set()
     frames_by_folder: dict[str, list[InputFile]] = {}
     for file in inputs:

@@ -1,4 +1,4 @@
-"""Detects objects in a series of image files, and goes on past a file that fails."""
+"""Detects objects in a series of image files, and continues after a file that fails."""
 
 import collections
 import contextlib
@@ -18,14 +18,14 @@ _MIN_QUEUED_IMAGES = 2
 
 
 def queue_length(predictor: Predictor) -> int:
-    """Returns how many images may wait to be run, and how many to be written: about one batch."""
+    """Returns the length of the image queues before and after the model: about one batch."""
     return max(_MIN_QUEUED_IMAGES, predictor.runner.batch_size)
 
 
 def read_images(
     images: Iterable[tuple[_Tag, str]], depth: int, on_failure: Callable[[_Tag, UserError], None]
 ) -> Generator[tuple[_Tag, Frame], None, None]:
-    """Yields the tag and the frame of each readable image, and reads ahead in another thread.
+    """Reads image files in a background thread, and yields `(tag, frame)` for each readable one.
 
     Args:
         images: For each image, a tag of the caller's choice and the path.
@@ -46,7 +46,7 @@ def predict_images(
     images: Iterable[tuple[_Tag, str]],
     on_failure: Callable[[_Tag, UserError], None],
 ) -> Generator[tuple[_Tag, Detections], None, None]:
-    """Yields the tag and the detections of each image, in order. The images run in batches.
+    """Runs the model on image files in batches, and yields `(tag, detections)` in input order.
 
     Args:
         predictor: The model, with the options of the call.
@@ -74,9 +74,9 @@ def predict_images(
                     yield running.popleft()[0], found
                 return
             except UserError:
-                if not running:  # The error is not the model's.
+                if not running:  # No image was being run, so the model did not raise the error.
                     raise
-            yield from rerun_singly()  # That shows which of a batch's images was refused.
+            yield from rerun_singly()  # Finds the image of the batch that caused the error.
 
 
 def _frame_or_error(path: str) -> Frame | UserError:

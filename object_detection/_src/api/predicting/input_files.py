@@ -1,7 +1,6 @@
 """Finds the files to predict or label, and gives each a unique id and output name.
 
-Everything that is kept for each file is on disk, so that a million files take no more memory than a
-thousand.
+The list of files is stored on disk, so that memory use does not grow with the number of files.
 """
 
 import functools
@@ -46,7 +45,7 @@ class InputFiles:
         return len(self._by_drawing)
 
     def has_drawing(self, name: str) -> bool:
-        """Returns whether `name` is the `drawing` of one of the files."""
+        """Returns whether `name` is the output path of any input's drawn image or video."""
         return name in self._by_drawing
 
 
@@ -55,7 +54,7 @@ class _Found(NamedTuple):
 
     path: str
     file_name: str
-    output_name: str  # The relative path that its drawing is named after.
+    output_name: str  # The relative path from which the drawn copy's name is derived.
 
 
 def input_files(source: Paths, out: str) -> InputFiles:
@@ -144,7 +143,10 @@ class _Search:
 
 
 def _name_by_paths(found: DiskMap[_Found]) -> None:
-    """Names each file by its path, and its output by its path within the files' common folder."""
+    """Renames the files in `found` after their paths, for when their base names collide.
+
+    `file_name` becomes the path as given, and `output_name` the path from the files' common folder.
+    """
     folders = (PurePath(path).parts[:-1] for path in found)
     num_shared = len(functools.reduce(_common_start, folders))
     for absolute_path, file in found.entries():
@@ -161,14 +163,14 @@ def _common_start(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str,
 
 
 def _with_ids_and_drawings(found: DiskMap[_Found]) -> Iterator[InputFile]:
-    """Yields the files, each with a COCO `image_id` and a drawing's name that no other file has.
+    """Yields the files, each with a unique COCO `image_id` and a unique name for its drawn copy.
 
     A file that is named by a number, such as 000042.jpg, has that number as its id, unless another
-    file has the same number. Any other file's id is its name. Drawings' names differ even if case
-    is ignored.
+    file has the same number. Any other file's id is its name. The names of the drawn copies are
+    unique even on a case-insensitive file system.
     """
     number_counts: DiskMap[int] = DiskMap()
-    owners: DiskMap[str] = DiskMap()  # The path of the file that has each case-folded drawing.
+    owners: DiskMap[str] = DiskMap()  # The input's path, by case-folded name of its drawn copy.
     for _, file in found.entries():
         number = _number_in_name(file.file_name)
         if number is not None:

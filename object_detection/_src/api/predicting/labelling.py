@@ -66,7 +66,7 @@ class LabelledFiles:
     """What `Detector.label` wrote.
 
     Attributes:
-        folder: The data set's folder, which `fit` takes.
+        folder: The data set's folder, which can be passed to `fit`.
         class_counts: The number of labels in the `labelled` images by class name, most frequent
             first.
         labelled: The paths of the input images that had only confident detections, or none.
@@ -166,7 +166,7 @@ class _Labeller:
         self._draft = draft
         self._sure: list[ImageLabels] = []
         self._unsure: list[ImageLabels] = []
-        self._sure_paths: list[str] = []  # Of the input files.
+        self._sure_paths: list[str] = []  # Paths of the input files, not of their copies.
         self._unsure_paths: list[str] = []
         self._skipped: dict[str, str] = {}
 
@@ -280,7 +280,7 @@ class _Labeller:
             )
 
     def result(self, out: str) -> LabelledFiles:
-        """Returns the summary for the caller, once the data set is in the folder `out`."""
+        """Returns the label counts and image paths of the data set that was written to `out`."""
         class_counts = collections.Counter(
             self._card.name_of(label.class_id) for image in self._sure for label in image.labels
         )
@@ -295,7 +295,11 @@ class _Labeller:
     def _files(
         self, images: Sequence[ImageLabels], findings: Findings, validation: Collection[str] = ()
     ) -> Files:
-        """Yields the label files of `images`. If the format needs splits, `validation` is val."""
+        """Yields the name and the content of each label file for `images`.
+
+        If the format needs splits, the images named in `validation` go to "val", and the others
+        go to "train".
+        """
         if self._writer.trains_by_split:
             images = [
                 replace(image, splits=frozenset(["val" if image.path in validation else "train"]))
@@ -343,7 +347,7 @@ class _Labeller:
 
 
 def _at_most(min_scores: MinScores, limit: float) -> MinScores:
-    """Returns the thresholds, with each that is above `limit` lowered to it."""
+    """Returns the score thresholds, each capped at `limit`."""
     by_class = {class_id: min(score, limit) for class_id, score in min_scores.by_class.items()}
     return MinScores(min(min_scores.default, limit), by_class)
 

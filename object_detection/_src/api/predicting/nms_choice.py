@@ -19,10 +19,10 @@ from object_detection._src.inference.runner import Runner
 logger = logging.getLogger(__name__)
 
 _USUAL_IOU = 0.6  # For class-agnostic NMS, if the model has no IoU threshold of its own.
-# A model is asked for this many times `max_detections`, because duplicates are dropped afterwards.
+# The model's limit is set to this multiple of `max_detections`, as duplicates are dropped later.
 _HEADROOM = 2
-# The most detections that a model is asked for in one image or tile. It computes a mask for each
-# of them, whatever the score, so the limit with masks is lower.
+# Upper limits on the detections in one image or tile. The limit with masks is lower, because a
+# model computes a mask for every detection, whatever its score.
 _MAX_BOXES = 20_000
 _MAX_MASKS = 1_000
 
@@ -32,7 +32,7 @@ _given_warnings: weakref.WeakKeyDictionary[Runner, set[str]] = weakref.WeakKeyDi
 
 @dataclass(frozen=True)
 class NmsChoice:
-    """A user's NMS options, as `SelectionOptions` describes them. None leaves one as it is.
+    """A user's NMS options (see `SelectionOptions`). None keeps the model's own setting.
 
     Raises:
         UserError: If a value is out of range.
@@ -58,7 +58,7 @@ class NmsChoice:
 
     @property
     def same_class_iou(self) -> float:
-        """The IoU above which a box that the model returns is dropped for one of its class."""
+        """The IoU threshold of the extra per-class NMS on the model's output. 1.0 disables it."""
         if self.iou is None:
             return 1.0
         return self.iou
@@ -69,7 +69,7 @@ class NmsChoice:
         return self.agnostic_nms is not None and not self.agnostic_nms
 
     def other_class_iou(self, card: ModelCard) -> float:
-        """Returns the IoU above which a box is dropped for a better box of another class."""
+        """Returns the IoU threshold of NMS between boxes of different classes. 1.0 disables it."""
         if self.agnostic_nms is None and not card.is_multi_label:
             return max(SAME_BOX_IOU, self.iou or 0)
         if not self.agnostic_nms:
@@ -82,7 +82,7 @@ class NmsChoice:
         return _USUAL_IOU
 
     def overriding(self, thresholds: Thresholds) -> Thresholds:
-        """Returns a model's thresholds for pseudo-labels, with the IoUs that the user has set."""
+        """Returns the pseudo-labelling `thresholds`, with the user's NMS options applied."""
         if self.iou is not None:
             any_class_iou = max(self.iou, thresholds.any_class_iou)
             thresholds = replace(thresholds, same_class_iou=self.iou, any_class_iou=any_class_iou)
@@ -94,9 +94,9 @@ class NmsChoice:
 def runner_for(
     runner: Runner, model_path: str, choice: NmsChoice, class_ids: Sequence[int] | None
 ) -> Runner:
-    """Returns a runner whose own NMS keeps every detection that the user's options ask for.
+    """Returns the model with its built-in NMS reconfigured for the user's options and classes.
 
-    If the model cannot give them all, the user is warned, once for each loaded model.
+    If the model cannot follow an option, a warning is logged, once for each loaded model.
 
     Args:
         runner: The loaded model. It is returned if its NMS need not or cannot be changed.
@@ -120,9 +120,10 @@ def runner_for(
 
 
 def _has_converted_nms(runner: Runner, model_path: str) -> bool:
-    """Returns whether a TFLite or ONNX file's config lies beside it, and may not describe its NMS.
+    """Returns whether the model is a TFLite or ONNX file with a separate `pipeline.config`.
 
-    Upstream's TFLite scripts, for example, take the number of detections from a flag.
+    Such a config may not describe the file's NMS. Upstream's TFLite scripts, for example, take the
+    number of detections from a flag.
     """
     pipeline = runner.card.pipeline
     is_config_beside = pipeline is not None and pipeline.path != model_path
@@ -130,7 +131,7 @@ def _has_converted_nms(runner: Runner, model_path: str) -> bool:
 
 
 def _warn_once(runner: Runner, model_path: str, warnings: Iterator[str]) -> None:
-    """Logs those of `warnings` that are new for this model, each after the model's name."""
+    """Logs each warning with `model_path` as a prefix, at most once for each loaded model."""
     for warning in warnings:
         given = _given_warnings.setdefault(runner, set())
         if warning not in given:
@@ -145,7 +146,10 @@ def _is_number(value: object, kind: type) -> bool:
 def _changes_for(
     runner: Runner, own: OwnNms, choice: NmsChoice, class_ids: Sequence[int] | None
 ) -> NmsChanges:
-    """Returns the fewest changes that follow `choice`, because a changed model is traced again."""
+    """Returns the changes to the model's built-in NMS that `choice` and `class_ids` require.
+
+    Unnecessary changes are left out, because any change makes TensorFlow retrace the model.
+    """
     iou_threshold = None
     if choice.iou is not None:
         iou_threshold = float(choice.iou)
@@ -166,17 +170,20 @@ def _changes_for(
 
 
 def _capacity(runner: Runner, own: OwnNms) -> int:
-    """Returns the most detections that the model may be asked for in one image or tile."""
+    """Returns the upper limit on the model's number of detections in one image or tile."""
     if runner.has_masks:
         return max(_MAX_MASKS, own.max_total)
     return max(_MAX_BOXES, own.max_total)
 
 
 def _network_warnings(runner: Runner, own: OwnNms, choice: NmsChoice) -> Iterator[str]:
-    """Yields a warning, to follow the model's name, for each option that the network overrules."""
+    """Yields a warning for each NMS option that the model's architecture limits.
+
+    Each warning is a sentence without its subject. The caller prefixes the model's name.
+    """
     refiner = f"has a crop refiner, which removes duplicates at an IoU of {own.network_iou:g}"
     if choice.iou is not None and choice.iou > own.network_iou:
-        yield f"{refiner}, so {flag('iou', choice.iou)} keeps few more boxes than that."
+        yield f"{refiner}, so {flag('iou', choice.iou)} has little effect."
     if choice.is_per_class and own.network_iou < 1:
         yield f"{refiner} whatever their class, even with {flag('agnostic_nms', False)}."
     most = _capacity(runner, own)
@@ -191,7 +198,10 @@ def _network_warnings(runner: Runner, own: OwnNms, choice: NmsChoice) -> Iterato
 
 
 def _built_in_nms_warnings(runner: Runner, own: OwnNms, choice: NmsChoice) -> Iterator[str]:
-    """Yields a warning, to follow the model's name, for each option that an export overrules."""
+    """Yields a warning for each option that conflicts with an exported model's fixed NMS.
+
+    Each warning is a sentence without its subject. The caller prefixes the model's name.
+    """
     advice = "Predict with the run folder or checkpoint that it was exported from"
     is_one_stage_file = isinstance(runner, FixedSizeRunner)
     if is_one_stage_file and not (runner.has_masks or runner.num_keypoints):
@@ -199,7 +209,7 @@ def _built_in_nms_warnings(runner: Runner, own: OwnNms, choice: NmsChoice) -> It
     if choice.iou is not None and choice.iou > own.iou_threshold:
         yield (
             f"has NMS built in at an IoU of {own.iou_threshold:g}, so {flag('iou', choice.iou)} "
-            f"keeps no more boxes than that. {advice}."
+            f"cannot restore the boxes that this NMS removes. {advice}."
         )
     if choice.max_detections is not None and choice.max_detections > own.max_per_class:
         limit = f"{own.max_total:,} detections"
@@ -218,7 +228,10 @@ def _built_in_nms_warnings(runner: Runner, own: OwnNms, choice: NmsChoice) -> It
 
 
 def _unknown_nms_warnings(choice: NmsChoice) -> Iterator[str]:
-    """Yields a warning, to follow the model's name, for each option that may have no effect."""
+    """Yields a warning for each NMS option that is set, for a model with unknown NMS settings.
+
+    Each warning is a sentence without its subject. The caller prefixes the model's name.
+    """
     for name in ("iou", "max_detections"):
         if getattr(choice, name) is not None:
             yield (

@@ -1,12 +1,12 @@
 """Names the files in the output folder of `predict`.
 
-    a.jpg, cam1/b.png, clip.mp4         the drawings
+    a.jpg, cam1/b.png, clip.mp4         copies of the inputs with the detections drawn
     crops/cat/a.jpg_1.jpg               the first detection in a.jpg
     crops/cat/clip.mp4_000017_2.jpg     the second detection in frame 17
     tracks/clip.txt                     the tracks
 
-A crop's name holds the name of its input's drawing, which is unique. So no two crops share a name,
-and a crop that an earlier command wrote can be traced to its input.
+A crop's name contains the unique name of its input's drawn copy (the "drawing"). So no two crops
+share a name, and a crop that an earlier command wrote can be traced to its input.
 """
 
 import itertools
@@ -41,7 +41,10 @@ def usual_drawing_name(name: str) -> str:
 
 
 def drawing_names(name: str) -> Iterator[str]:
-    """Yields endless names for an input's drawing, best first. None could be a crop's name."""
+    """Yields candidate file names for an input's drawn copy, endlessly, preferred name first.
+
+    Names that match the pattern of a crop's name are skipped.
+    """
     usual = usual_drawing_name(name)
     ending = os.path.splitext(usual)[1]
     numbered = (f"{name}-{number}{ending}" for number in itertools.count(2))
@@ -49,11 +52,11 @@ def drawing_names(name: str) -> Iterator[str]:
 
 
 def crop_name(class_folder: str, drawing: str, frame: int | None, number: int) -> str:
-    """Returns the name of a crop, which is a PNG if its input's drawing is, and else a JPEG.
+    """Returns a crop's path within the output folder: a .png if `drawing` is one, else a .jpg.
 
     Args:
         class_folder: The folder of the detection's class.
-        drawing: The name of the input's drawing, whether or not that is written.
+        drawing: The file name of the input's drawn copy, even if no such copy is written.
         frame: The number of a video's frame, or None for an image.
         number: The detection's rank in its image, from 1.
     """
@@ -65,7 +68,7 @@ def crop_name(class_folder: str, drawing: str, frame: int | None, number: int) -
 
 
 def drawing_of_crop(name: str) -> str | None:
-    """Returns the `drawing` that `crop_name` made a name from, or None if it is no crop's name."""
+    """Returns the `drawing` argument that `crop_name` built `name` from, or None for a non-crop."""
     match = _CROP.fullmatch(name)
     if match is None:
         return None
@@ -89,7 +92,10 @@ def class_folders(class_names: Mapping[int, str]) -> dict[str, str]:
 
 
 def take_unique(wanted: str, taken: set[str]) -> str:
-    """Returns `wanted`, or else `wanted-2` and so on, and adds it to the case-folded `taken`."""
+    """Returns the first of `wanted`, `wanted-2`, ... that is not in `taken`, and adds it there.
+
+    `taken` holds case-folded names, so names that differ only in case count as equal.
+    """
     numbered = (f"{wanted}-{number}" for number in itertools.count(2))
     name = next(
         each for each in itertools.chain([wanted], numbered) if each.casefold() not in taken

@@ -17,11 +17,11 @@ from object_detection._src.structures.skeleton import numbered
 
 
 class PredictOptions(SelectionOptions, total=False):
-    """The options of every call that predicts."""
+    """The options that all prediction methods of `Detector` share."""
 
     tile: int | None
-    """The side of the tiles to cut each image into, in pixels, or 0 for whole images. By default as
-    given to `load`."""
+    """The side of the tiles to cut each image into, in pixels, or 0 for whole images. The default
+    is the `tile` given to `load`."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Predictor:
         return by_tiles(self.runner.detect_each, images, self.tile_size)
 
     def _as_detections(self, found: Instances, frame: Frame) -> Detections:
-        """Selects from a frame's raw detections, and adds class names and image-sized masks."""
+        """Filters a frame's raw detections, adds class names, and scales masks to the image."""
         card = self.runner.card
         found = self.selection(found)
         ids = found.classes.astype(np.int64)

@@ -1,4 +1,4 @@
-"""Writes the files that sum up all inputs of `predict`, from the results of its tasks."""
+"""Writes the result tables of `predict`: predictions.json, predictions.csv, no_detections.txt."""
 
 import collections
 import contextlib
@@ -24,7 +24,7 @@ _KEYPOINT_PARTS = ("x", "y", "score")
 
 @dataclass
 class Totals:
-    """What the tasks that are done have found."""
+    """Summary counts and file lists over all inputs that `predict` has finished."""
 
     num_files: int = 0
     class_counts: collections.Counter[str] = field(default_factory=collections.Counter)
@@ -35,7 +35,7 @@ class Totals:
 
 @dataclass(frozen=True)
 class CsvLayout:
-    """Says which of its optional columns predictions.csv has."""
+    """Selects the optional columns of predictions.csv."""
 
     has_videos: bool
     has_tracks: bool
@@ -43,7 +43,7 @@ class CsvLayout:
     keypoint_names: Sequence[str]  # Empty if the model has no keypoints, or does not name them.
 
     def columns(self) -> list[str]:
-        """Returns the header, without the keypoints' columns, which follow."""
+        """Returns the column names, except for the keypoint columns that are appended later."""
         columns = ["file_name"]
         if self.has_videos or self.has_tracks:
             columns.append("frame")
@@ -60,14 +60,15 @@ class CsvLayout:
 def write_tables(
     draft: ResumableDraft, tasks: Iterable[Task], csv_layout: CsvLayout | None
 ) -> tuple[list[str], Totals]:
-    """Writes the tables into the draft, and returns their names and the totals.
+    """Writes the JSON, CSV and text results of `predict`, and returns their names and totals.
 
     Args:
-        draft: Holds the tasks' results, as `task_runner` describes them.
-        tasks: All tasks, in order. Those that are not done are left out.
+        draft: The temporary output folder to write to. It holds each task's results, in the format
+            that the `task_runner` module describes.
+        tasks: One task for each image, video or folder of frames. Unfinished tasks are left out.
         csv_layout: The columns of predictions.csv, or None to write no such file.
     """
-    names = [JSON]  # It stays last, because readers take it as the sign of complete output.
+    names = [JSON]  # Published last, because its presence tells readers that output is complete.
     totals = Totals()
     with contextlib.ExitStack() as stack:
         json_file = stack.enter_context(open(draft.path_for(JSON), "w", encoding="ascii"))
@@ -94,7 +95,7 @@ def _add_task(
     writers: Sequence["_JsonListWriter | _CsvWriter"],
     totals: Totals,
 ) -> None:
-    """Hands each detection in a task's results to the writers, and adds the task to `totals`."""
+    """Passes one input's detections to the JSON and CSV writers, and updates `totals`."""
     paths = {file.file_name: file.path for file in task.inputs}
     num_detections: collections.Counter[str] = collections.Counter()  # By `file_name`.
     for result in results:
@@ -161,5 +162,5 @@ class _CsvWriter:
 
 
 def _open_text(path: str, encoding: str) -> TextIO:
-    """Opens a text file for writing. The bytes of a file name that is not Unicode are escaped."""
+    """Opens a text file for writing. Unencodable text, as in some file names, is escaped."""
     return open(path, "w", encoding=encoding, errors="backslashreplace", newline="")

@@ -24,22 +24,22 @@ MinScore = float | Literal["best"] | Mapping[Any, float]
 
 
 class SelectionOptions(TypedDict, total=False):
-    """The options that say which detections to keep, besides `min_score`."""
+    """The options that filter detections by class, overlap and number."""
 
     classes: Classes | None
-    """The names or ids of the classes to keep. By default those given to `load`."""
+    """The names or ids of the classes to keep. The default is the `classes` given to `load`."""
 
     iou: Annotated[float | None, Flag("IOU", float)]
     """The IoU threshold of non-maximum suppression (NMS), from 0 to 1. A box is dropped if it
-    overlaps a better box of its class by more than this. By default the model's own."""
+    overlaps a higher-scoring box of its class by more than this. By default the model's setting."""
 
     agnostic_nms: Annotated[bool | None, Flag()]
-    """Let boxes of different classes suppress each other at `iou`, so that an object gets one
-    class. By default they do so only if they are nearly the same box."""
+    """Use class-agnostic NMS, so that each object gets one class. By default, boxes of different
+    classes suppress each other only if they are nearly identical."""
 
     max_detections: Annotated[int | None, Flag("N", int)]
-    """The most detections to keep in an image. By default the model's own limit, which applies to
-    each tile."""
+    """The maximum number of detections in an image. By default the model's own limit, which
+    applies to each tile."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class MinScores:
         highest = max([self.default, *self.by_class.values()])
         if lowest == highest:
             return f"a score of {self.default:g} or more"
-        return f"a score of their class's threshold ({lowest:.3g} to {highest:.3g}) or more"
+        return f"a score at or above their class's threshold ({lowest:.3g} to {highest:.3g})"
 
 
 @dataclass(frozen=True)
@@ -73,11 +73,11 @@ class Selection:
     other_class_iou: float = 1.0
 
     def __call__(self, found: Instances) -> Instances:
-        """Returns the detections to keep from one image's, which are sorted by descending score."""
+        """Filters one image's detections, which must be sorted by descending score."""
         is_wanted = found.scores >= self.min_scores.of(found.classes)
         if self.class_ids is not None:
             is_wanted &= np.isin(found.classes, self.class_ids)
-        # Only the wanted detections go on, so no other one suppresses a box or uses up the limit.
+        # Filter first, so that unwanted detections neither suppress a box nor count to the limit.
         rows = np.flatnonzero(is_wanted)
         is_kept = without_duplicates(
             found.boxes[rows],
@@ -98,7 +98,7 @@ def select_for(
     options: SelectionOptions,
     default_class_ids: list[int] | None,
 ) -> tuple[Runner, Selection]:
-    """Validates a user's options, and returns the runner to use and the rules for its detections.
+    """Validates a user's options, and returns the model to run and a filter for its detections.
 
     Args:
         runner: The loaded model.
@@ -161,7 +161,7 @@ def min_scores_for(
 def _min_scores_by_class(
     card: ModelCard, model_path: str, given: Mapping[Any, float], default: float
 ) -> MinScores:
-    """Converts a user's thresholds by class name or id, in which None stands for other classes."""
+    """Validates a dict of score thresholds by class name or id. The key None sets the default."""
     ids_by_name = card.ids_by_text()
     by_class = {}
     for key, score in given.items():

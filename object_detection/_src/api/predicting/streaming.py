@@ -19,11 +19,11 @@ from object_detection._src.inference.sources import Frame, Source
 
 logger = logging.getLogger(__name__)
 
-QUEUED_FRAMES = 3  # How many frames may wait to be run, and how many to be written.
+QUEUED_FRAMES = 3  # The length of the queues of frames before and after the model.
 
 
 class StreamOptions(PredictOptions, total=False):
-    """The options of the calls that take a video."""
+    """The options of the `Detector` methods that accept a video."""
 
     frame_stride: Annotated[int | None, Flag("N", int)]
     """Run the model on only every Nth frame of a video. By default on every frame."""
@@ -33,13 +33,15 @@ def frame_stride_of(options: StreamOptions) -> int:
     """Returns the option `frame_stride`, or 1 if it is not set.
 
     Raises:
-        UserError: If the stride is not a whole number from 1.
+        UserError: If the stride is not a positive integer.
     """
     stride = options.get("frame_stride")
     if stride is None:
         return 1
     if not isinstance(stride, numbers.Integral) or stride < 1:
-        raise UserError(f"{flag('frame_stride')} is {stride!r}. It must be a whole number from 1.")
+        raise UserError(
+            f"{flag('frame_stride')} is {stride!r}. It must be a whole number, 1 or more."
+        )
     return int(stride)
 
 
@@ -67,7 +69,7 @@ def track(
 
 
 def _warning_without_footage(frames: Iterator[Frame]) -> Iterator[Frame]:
-    """Yields the frames, and then warns if the stride applied to none of them."""
+    """Yields the frames, and warns that `frame_stride` is ignored if all were image files."""
     has_footage = False
     for frame in frames:
         has_footage |= frame.footage is not None

@@ -1,7 +1,8 @@
-"""Runs the tasks of `predict`, and adds their drawings, crops, tracks and results to a draft.
+"""Runs the model on each input of `predict`, and saves its drawing, crops, tracks and results.
 
-Reading and writing each have a thread, so that the model waits for neither. A task's results are
-dicts with some of these keys:
+The output goes to a `ResumableDraft`, a temporary folder that survives an interruption. Reading and
+writing each have a thread, so that the model waits for neither. A task (an image, a video or a
+folder of frames) has results that are dicts with some of these keys:
 
     image           the fields that identify an image or a frame in predictions.json
     detections      that image's detections, in COCO's results format
@@ -50,11 +51,11 @@ _CROP_QUALITY = 95  # Of a JPEG. Crops often become another model's input.
 
 
 class TaskRunner:
-    """Runs tasks in order. A task whose input is unusable is skipped with a warning.
+    """Predicts on each task's image, video or frames, and skips unusable inputs with a warning.
 
     Args:
         predictor: The model, with the options of the call.
-        draft: Receives the output.
+        draft: The temporary folder that receives the output.
         options: The user's options.
         progress: Counts the input files.
         may_skip: If False, an unusable input raises its `UserError`.
@@ -119,7 +120,7 @@ class TaskRunner:
         drawing_path = None
         if self._has_drawings:
             drawing_path = self._draft.path_for(file.drawing)
-            files.remove(drawing_path)  # An earlier attempt's file must not pass for this one's.
+            files.remove(drawing_path)  # An interrupted command may have left a partial video here.
 
         def save_frame(found: Detections) -> None:
             self._save_detections(file, found, video_frame=found.frame)
@@ -169,7 +170,7 @@ class TaskRunner:
         except OSError as error:
             if error.errno != errno.ENAMETOOLONG:
                 raise
-            too_long = f"{task.inputs[0].path} gives its output too long a name. Rename the file."
+            too_long = f"The output file name for {task.inputs[0].path} is too long. Rename it."
             for file in task.inputs:
                 self._skip(file, UserError(too_long))
 
@@ -188,7 +189,7 @@ class TaskRunner:
 
     @contextlib.contextmanager
     def _adding_file(self, name: str, path: str | None) -> Iterator[None]:
-        """Adds the file that the block writes to `path`, if any, to the task, even after Ctrl+C."""
+        """Records the file at `path`, if not empty, as task output on exit, even after Ctrl+C."""
         try:
             yield
         finally:
@@ -199,7 +200,7 @@ class TaskRunner:
     def _saving_frames(
         self, task: Task, save_frame: Callable[[Detections], None]
     ) -> Iterator[Callable[[Detections], None]]:
-        """Yields a function that has a frame saved in the background, with its tracks if any."""
+        """Yields a function that queues a frame's detections, and any tracks, for saving."""
         with contextlib.ExitStack() as stack:
             tracks_file = None
             if task.tracks is not None:
@@ -243,7 +244,7 @@ class TaskRunner:
 
 
 def _crops(found: Detections) -> Iterator[Image.Image]:
-    """Yields the undrawn pixels in each box, with its edges rounded, and at least 1 pixel."""
+    """Yields each box's crop of the original image, rounded to whole pixels and at least 1 x 1."""
     height, width = found.image.shape[:2]
     corners = np.rint(found.xyxy).astype(int)
     starts = corners[:, :2].clip(0, [width - 1, height - 1])

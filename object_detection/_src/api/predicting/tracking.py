@@ -12,7 +12,7 @@ from object_detection._src.inference.sources import Footage, Frame
 from object_detection._src.inference.tracking.tracker import Tracker
 from object_detection._src.inference.tracking.tracklets import tracking_library
 
-# A track continues through detections that score this share of the threshold that starts a track.
+# The score threshold for continuing a track, as a fraction of the threshold for starting one.
 _CONTINUING_SHARE = 1 / 3
 
 
@@ -55,10 +55,10 @@ def _tracked(
     *,
     is_live: bool,
 ) -> Generator[Detections, None, None]:
-    """Yields each frame's tracked objects, with a new tracker for each `Footage`.
+    """Yields each frame's tracked objects, with a new tracker for each video or image sequence.
 
     Args:
-        predictor: The model. Its score thresholds are those that start a track.
+        predictor: The model. Its score thresholds are the minimum for starting a track.
         frames: The frames in order of time.
         counts: Is updated with the number of tracks by class name.
         is_live: Whether to yield each frame's result before the next frame is taken.

@@ -34,8 +34,8 @@ class VideoFileOptions(StreamOptions, total=False):
     This needs the `track` extra."""
 
     captions: Annotated[bool | None, Flag()]
-    """Whether drawings name each object's class, with its score or its track id. By default they
-    do."""
+    """Write the class name, and the score or track id, beside each drawn box. This is the
+    default."""
 
 
 def check_options(options: VideoFileOptions) -> None:
@@ -87,7 +87,7 @@ def predict_video(
 def _drawing(
     path: str, original: video.Video, options: VideoFileOptions
 ) -> Iterator[Callable[[Detections], None]]:
-    """Opens the drawn video, and yields a function that adds a frame to it in the background."""
+    """Opens the output video, and yields a function that queues a frame to draw and encode."""
     captions = options.get("captions") is not False
     files.make_folder(os.path.dirname(path))
     with video_writer.writing(path, original, frame_stride_of(options)) as write:

@@ -60,7 +60,10 @@ class Destination:
         self._overwrite = overwrite
 
     def check(self, names: Iterable[str]) -> None:
-        """Raises `UserError` if a new file at one of the relative paths `names` would do harm."""
+        """Raises `UserError` if writing the relative paths `names` would replace a protected file.
+
+        Protected are inputs, folders, links and, without `overwrite`, the user's own files.
+        """
         inputs = _Refusal("Input files are never replaced. Choose another output path.")
         not_regular = _Refusal(
             "Folders and links are never replaced, and a file is never replaced by a folder. "
@@ -130,7 +133,7 @@ class _Refusal:
 
 
 def _wanted_entries(names: Iterable[str], *, with_marker: bool) -> Iterator[tuple[str, bool]]:
-    """Yields the files `names` and, once each, their subfolders, with whether each is a folder."""
+    """Yields `(path, is_folder)` for each file in `names`, and once for each parent folder."""
     subfolders: DiskMap[None] = DiskMap()
     for name in names:
         subfolder = name.rpartition("/")[0]

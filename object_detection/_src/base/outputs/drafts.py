@@ -17,7 +17,7 @@ import filelock
 
 _PREFIX = ".partial-"
 _NAME = re.compile(re.escape(_PREFIX) + r"[a-z0-9_]{8}")
-RESUMABLE = ".partial-results"  # The draft that outlives its command: see `resuming`.
+RESUMABLE = ".partial-results"  # This draft is kept after an interruption. See `resuming`.
 _LOCK = "lock"
 # The subfolder for the output. Backups of replaced files lie beside it, with numbers as names.
 NEW_FILES = "new"

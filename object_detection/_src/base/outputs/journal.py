@@ -1,8 +1,9 @@
 """Records the tasks that a command has finished, so that a later command can skip them.
 
-A journal is a text file that only grows, which works on every file system and needs no repair after
-a kill. Each line is JSON. A task's records are objects, and are followed by one list: the task's
-name, its stamp, and the offset of its first record. Records without that last line do not count.
+A journal is an append-only text file, which works on every file system and needs no repair if the
+process is killed. Each line is JSON. A task's records are JSON objects. They are followed by a list
+that marks the task as finished: its name, a hash of its input (the "stamp"), and the offset of its
+first record. Records without that closing line are ignored.
 """
 
 import contextlib
@@ -16,15 +17,15 @@ Record = dict[str, Any]
 
 
 class Entry(NamedTuple):
-    """A finished task."""
+    """The position of a finished task's records in the journal file."""
 
-    stamp: str  # Describes the task's input. The records are valid only for an equal stamp.
+    stamp: str  # A hash of the task's input. The records are reused only if it is unchanged.
     start: int  # The byte offsets between which the task's records lie.
     end: int
 
 
 class Journal:
-    """Appends to a local journal file, and reads tasks back. One thread may use it at a time.
+    """An append-only local file of finished tasks and their records. It is not thread-safe.
 
     Attributes:
         earlier: The tasks that the file held when it was opened, by name.
@@ -52,7 +53,7 @@ class Journal:
         self._writer.write(json.dumps(record).encode() + b"\n")
 
     def finish(self, name: str, stamp: str, start: int) -> Entry:
-        """Records a task as finished. Its records are those from the offset `start` on."""
+        """Marks a task as finished. `start` is the byte offset of the task's first record."""
         entry = Entry(stamp, start, self.offset)
         self._writer.write(json.dumps([name, stamp, start]).encode() + b"\n")
         self._writer.flush()

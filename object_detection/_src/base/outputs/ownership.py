@@ -50,7 +50,10 @@ def claims_in(folder: str) -> Claims | None:
 
 
 def read_claims(folder: str, *, into: MutableMapping[str, list[str]]) -> bool:
-    """Fills an empty map with what `claims_in` returns, and returns whether the marker is valid."""
+    """Reads the fingerprints of the files that we wrote in `folder` into the empty map `into`.
+
+    Returns False, and leaves `into` empty, if the folder's marker file is missing or invalid.
+    """
     try:
         for name, fingerprints in _listed_files(files.join(folder, MARKER)):
             if _is_inside(name):
@@ -71,7 +74,7 @@ def marker_text(claims: Mapping[str, list[str]]) -> str:
 
 
 def marker_lines(claims: Iterable[tuple[str, list[str]]]) -> Iterator[str]:
-    """Yields the text of a marker file piece by piece, for the sorted entries `claims`."""
+    """Yields a marker file's JSON in pieces, given sorted `(path, fingerprints)` pairs."""
     yield _FIRST_LINE
     separator = "\n"
     for name, fingerprints in claims:
@@ -110,7 +113,7 @@ def fingerprint(path: str) -> str:
 
 
 def fingerprint_of(content: bytes) -> str:
-    """Returns the fingerprint that a file with this content has."""
+    """Returns the size and the hash of `content`, as "SIZE:SHA-256"."""
     return f"{len(content)}:{hashlib.sha256(content).hexdigest()}"
 
 

@@ -1,6 +1,6 @@
-"""Moves a resumable draft's files into the output folder, with memory use that does not grow.
+"""Moves finished files from a temporary folder (a draft) to the output folder, in constant memory.
 
-Unlike `staging`, nothing is rolled back after a failure: the same command completes the moves.
+Unlike in `staging`, a failure is not rolled back. Running the command again completes the moves.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ from object_detection._src.base.progress import Counter
 def publish(
     draft: str, outputs: DiskMap[str], destination: Destination, is_outdated: Callable[[str], bool]
 ) -> None:
-    """Moves files into the output folder, and removes the earlier output that they outdate.
+    """Moves files into the output folder, and deletes stale files from earlier commands.
 
     Everything is written before the first file is moved, so a full disk leaves the folder as it
     was.
@@ -28,7 +28,7 @@ def publish(
         draft: The local folder that has the files in its subfolder `NEW_FILES`.
         outputs: The fingerprint of each file by name, in the order of the moves. A file that is
             not in the draft has been moved by an earlier command.
-        destination: The output folder, which the caller has checked for `outputs`.
+        destination: The output folder. The caller has checked that `outputs` may be written there.
         is_outdated: Takes the name of any other file that this package wrote into the folder
             earlier, and returns whether to remove the file. An edited file is never removed.
     """
@@ -67,7 +67,7 @@ def publish(
 
 
 def _write_marker(path: str, claims: DiskMap[list[str]]) -> str:
-    """Writes a marker file to the local `path`, and returns that path."""
+    """Writes the list of our output files and their hashes to `path`, and returns `path`."""
     with open(path, "w", encoding="ascii", newline="") as file:
         file.writelines(ownership.marker_lines(claims.entries(sort=True)))
     return path
@@ -77,4 +77,4 @@ def _remove_with_empty_folders(path: str) -> None:
     files.remove(path)
     if not files.scheme(path):
         with contextlib.suppress(OSError):
-            os.removedirs(os.path.dirname(path))  # It ends at the output folder, with its marker.
+            os.removedirs(os.path.dirname(path))  # Stops at the output folder, which is not empty.

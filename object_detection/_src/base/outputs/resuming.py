@@ -1,4 +1,4 @@
-"""Collects a long command's output in a draft that outlives the command, so that it can resume.
+"""Collects a long command's output in a temporary folder (a draft), from which it can resume.
 
     OUT/.partial-results/
       lock                    held by the running command
@@ -6,8 +6,8 @@
       SETTINGS/journal        the finished tasks, with their results and their files' fingerprints
       SETTINGS/new/           the files, under their final relative paths
 
-SETTINGS is a hash of everything besides the inputs that the output depends on. Work with other
-settings is therefore never mixed in, and is not lost to a mistyped command either.
+SETTINGS is a hash of the model and the options. Results from different settings are therefore never
+mixed, and starting a command with a wrong option does not delete the earlier work.
 """
 
 import contextlib
@@ -40,7 +40,7 @@ _INTERRUPTED = "interrupted"  # The stamp of a task that Ctrl+C cut short. It ma
 
 @contextlib.contextmanager
 def resumable(folder: str, settings: str, local_cache: str) -> Iterator["ResumableDraft"]:
-    """Locks the output folder `folder`, and yields its draft.
+    """Locks an output folder, and yields the draft: a temporary folder for unfinished output.
 
     The draft is removed when the `with` block ends normally. After an exception it is kept, unless
     it holds no work.
@@ -84,10 +84,11 @@ def resumable(folder: str, settings: str, local_cache: str) -> Iterator["Resumab
 
 
 class ResumableDraft:
-    """The unfinished output for one folder and one choice of settings.
+    """A temporary folder that collects a command's output, and survives an interruption.
 
-    The work is divided into named tasks, which run one after another. A task adds files and results
-    (anything that JSON can hold), and counts only once it has ended.
+    There is one draft for each output folder and set of options. The work is divided into named
+    tasks, which run one after another. A task adds files and JSON-serializable results, which a
+    later command can reuse only if the task finished.
     """
 
     def __init__(self, folder: str, own_folder: str) -> None:
@@ -104,9 +105,10 @@ class ResumableDraft:
         self._journal.close()
 
     def resume(self, task: str, stamp: Callable[[], str]) -> bool:
-        """Takes over a task from an earlier command, and returns whether that was possible.
+        """Reuses a task's output from an earlier command, and returns whether that was possible.
 
-        It is possible if the task's input has the same stamp, and all of its files are unchanged.
+        It is possible if `stamp()`, a hash of the task's input, equals the recorded hash, and the
+        task's output files are unchanged.
         """
         entry = self._journal.earlier.get(task)
         if entry is None or entry.stamp != stamp():
@@ -131,8 +133,8 @@ class ResumableDraft:
     def task(self, name: str, stamp: str) -> Iterator[None]:
         """Records the files and results that are added in the `with` block as one task.
 
-        After Ctrl+C, what was added can be published, but a later command repeats the task. After
-        any other exception, it is dropped.
+        After Ctrl+C, the partial output can still be moved to the output folder, but a later
+        command repeats the task. After any other exception, the partial output is discarded.
         """
         start = self._journal.offset
         try:
@@ -169,7 +171,7 @@ class ResumableDraft:
             yield from self._values("result", entry)
 
     def has_finished_output(self, name: str) -> bool:
-        """Returns whether the output folder has a file `name` that no unfinished command wrote."""
+        """Returns whether the output folder has a file `name` from a command that completed."""
         return files.exists(path_of(self._folder, name)) and not os.path.exists(
             self._published_flag
         )
@@ -177,10 +179,10 @@ class ResumableDraft:
     def publish(
         self, destination: Destination, summaries: Iterable[str], is_outdated: Callable[[str], bool]
     ) -> DiskMap[str]:
-        """Moves the files of the tasks that are done into the output folder.
+        """Moves the finished tasks' files into the output folder.
 
         Args:
-            destination: The output folder's rules.
+            destination: The output folder, with its rules for replacing files.
             summaries: Further files, which were written to `path_for`. They are moved last.
             is_outdated: Takes the name of a file that this package wrote into the folder earlier,
                 and that is not replaced now. Returns whether to remove the file.
@@ -206,7 +208,7 @@ class ResumableDraft:
         self.is_empty = False
 
     def _values(self, kind: str, entry: Entry) -> Iterator[Any]:
-        """Yields what a task added of one kind, "file" or "result"."""
+        """Yields a task's journal records of one `kind`: "file" or "result"."""
         return (record[kind] for record in self._journal.records(entry) if kind in record)
 
     def _has_file(self, name: str, fingerprint: str) -> bool:
@@ -219,7 +221,7 @@ class ResumableDraft:
 
 @contextlib.contextmanager
 def _locked(root: str, folder: str) -> Iterator[None]:
-    """Creates and locks the drafts' folder `root`. On exit, removes it unless it holds a draft.
+    """Creates and locks `root`, the parent of all drafts. On exit, removes `root` if empty.
 
     `folder` is the output folder, for error messages.
     """
@@ -265,7 +267,7 @@ def _acquire_if_supported(lock: filelock.BaseFileLock) -> None:
 
 
 def _mention_other_work(root: str, own_folder: str) -> None:
-    """Logs that the drafts' folder `root` holds work that was done with other settings."""
+    """Warns if `root` holds unfinished output that was made with another model or options."""
     if set(os.listdir(root)) - {_LOCK, _PUBLISHED, os.path.basename(own_folder)}:
         logger.warning(
             "%s holds unfinished work with another model or other options. That work is not "
