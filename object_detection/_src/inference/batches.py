@@ -32,9 +32,10 @@ def in_batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
 def paired_with_results(
     items: Iterable[Item], run: Callable[[Iterator[Item]], Iterable[Result]]
 ) -> Iterator[tuple[Item, Result]]:
-    """Yields each item with its result. `run` yields the results in order, and may read ahead.
+    """Yields `(item, result)` pairs, where `run` maps an iterator of items to results in order.
 
-    Only the items that await their result are held. `itertools.tee` would hold dozens of images.
+    `run` may read ahead, for example to fill a batch. Only the items that still await a result are
+    kept in memory, whereas `itertools.tee` would keep dozens of images.
     """
     waiting: collections.deque[Item] = collections.deque()
 
@@ -52,7 +53,7 @@ def run_in_groups(
     key: Callable[[Item], Hashable],
     run: Callable[[list[Item]], Sequence[Result]],
 ) -> list[Result]:
-    """Runs the items that have the same `key` together, and returns the results in input order."""
+    """Calls `run` on each group of items with equal `key`, and returns results in input order."""
     groups = collections.defaultdict(list)
     for index, item in enumerate(items):
         groups[key(item)].append(index)

@@ -1,4 +1,4 @@
-"""Draws the captions of boxes, and places them so that they stay readable in a crowd."""
+"""Draws the text captions of boxes, and positions them to stay readable among many boxes."""
 
 import functools
 import importlib.util
@@ -15,7 +15,7 @@ from object_detection._src.structures.boxes import ioa
 Color = str | tuple[int, int, int]
 
 _MIN_FONT_SIZE = 12  # In pixels.
-_FONT_SIZES_PER_SIDE = 45  # The picture's longer side, over the font size.
+_FONT_SIZES_PER_SIDE = 45  # The font size is the picture's longer side divided by this.
 _MAX_COVERAGE = 0.15  # Once captions cover this share of a picture, no more of them are drawn.
 _HARMLESS_COVERAGE = 0.2  # A caption may cover this share of a box, and the object stays visible.
 
@@ -38,7 +38,7 @@ class Caption(NamedTuple):
 
 
 def draw_above(picture: Image.Image, caption: Caption) -> None:
-    """Draws a caption above its box, in place, whatever the caption then covers."""
+    """Draws a caption above its box, in place, without checking what the caption covers."""
     tag = _tag(caption.text, caption.color, _font_size(picture, 1.0))
     picture.paste(tag, next(_places(tag, caption.box, picture))[:2])
 
@@ -46,13 +46,13 @@ def draw_above(picture: Image.Image, caption: Caption) -> None:
 def draw_apart(picture: Image.Image, captions: Sequence[Caption], scale: float) -> None:
     """Draws captions at their boxes, in place, so that no caption covers another.
 
-    A caption is left out if it finds no free place, or if captions cover too much of the picture.
+    A caption is left out if it has no free position, or if captions cover too much of the picture.
 
     Args:
         picture: The image to draw on.
         captions: The captions, most important first. However, the first caption of each colour
-            goes before all others, so that every colour is explained.
-        scale: A factor on the font size, which otherwise grows with the picture.
+            is drawn before all others, so that every class colour has a label.
+        scale: A multiplier for the font size, which is proportional to the picture's size.
     """
     font_size = _font_size(picture, scale)
     boxes = np.array([caption.box for caption in captions], float)
@@ -73,13 +73,14 @@ def draw_apart(picture: Image.Image, captions: Sequence[Caption], scale: float) 
 
 
 def _best_place(places: NDArray[Any], taken: NDArray[Any], boxes: NDArray[Any]) -> Rectangle | None:
-    """Returns the first free place that hides no object, or else the one that hides least.
+    """Chooses a position for a caption, or returns None if all overlap earlier captions.
 
-    The arguments are each [N, 4], in the order of `Rectangle`.
+    Among the free positions, the first that hides no object is chosen, or else the one that hides
+    the least. The arguments are each [N, 4], in the order of `Rectangle`.
 
     Args:
-        places: The places for one caption, best first.
-        taken: The places of the captions drawn so far.
+        places: The candidate positions for the caption, preferred position first.
+        taken: The positions of the captions drawn so far.
         boxes: The boxes of all objects.
     """
     free_places = places[~ioa(places, taken).any(axis=1)]
@@ -90,7 +91,10 @@ def _best_place(places: NDArray[Any], taken: NDArray[Any], boxes: NDArray[Any]) 
 
 
 def _places(tag: Image.Image, box: Rectangle, picture: Image.Image) -> Iterator[Rectangle]:
-    """Yields the places for a caption at the corners of its box, best first, within the picture."""
+    """Yields candidate positions for the rendered caption `tag` at the corners of its box.
+
+    The preferred position comes first. Each is shifted to lie within the picture.
+    """
     above = box.top - tag.height
     inside_bottom = box.bottom + 1 - tag.height
     for left in (box.left, box.right + 1 - tag.width):

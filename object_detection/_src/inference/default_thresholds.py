@@ -5,7 +5,7 @@ from object_detection._src.config.thresholds import Thresholds
 from object_detection._src.zoo.published import PUBLISHED
 
 _DEFAULTS = Thresholds()
-# A model whose F1 peaks below this score is barely trained, and would flood an image with boxes.
+# The lowest default threshold. A barely trained model would otherwise flood an image with boxes.
 _LOWEST_SCORE = 0.1
 
 

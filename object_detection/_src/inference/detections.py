@@ -169,7 +169,7 @@ class Detections:
 
         Args:
             captions: Whether to write each object's class, with its score or its track id. In a
-                crowd, a caption is left out if it would cover the caption of a higher score.
+                crowd, a caption is left out if it would cover a higher-scoring object's caption.
         """
         marks = self._marks()
         if not captions:

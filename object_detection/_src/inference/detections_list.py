@@ -24,7 +24,7 @@ class DetectionsList(list[Detections]):
         return super().__getitem__(index)
 
     def _repr_html_(self) -> str | None:
-        """Returns a grid of the first few drawings. For None, a notebook shows the list as text."""
+        """Returns an HTML grid of the first images with their boxes, or None to display as text."""
         shown = self[:_MAX_PICTURES]
         if not shown or not all(isinstance(each, Detections) for each in shown):
             return None

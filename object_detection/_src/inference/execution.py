@@ -1,4 +1,4 @@
-"""Describes how a model is to be run: on which device, in which precision and in what batches."""
+"""Defines the options for running a model: the device, the precision and the batch size."""
 
 import re
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _DEVICE = re.compile(r"(?P<kind>[a-z][a-z0-9_]*)(:(?P<index>[0-9]+))?")
 
 
 class ExecutionOptions(TypedDict, total=False):
-    """The options that say how a loaded model runs."""
+    """The options for running a loaded model: device, batch size and precision."""
 
     device: Annotated[str | int | None, Flag("DEVICE")]
     """The device to run on: "cpu", "gpu", or one of several GPUs, such as "gpu:1". For an ONNX
@@ -27,8 +27,8 @@ class ExecutionOptions(TypedDict, total=False):
     """The number of images, video frames or tiles to run at once. By default it is chosen for the
     device."""
     mixed_precision: Annotated[bool | None, Flag()]
-    """Compute in 16-bit floats. By default only a CPU with bfloat16 instructions does so, for the
-    models that get faster by it."""
+    """Compute in 16-bit floats. By default this is on only for a CPU with bfloat16 instructions,
+    and only for models that run faster with it."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Device:
 
 @dataclass(frozen=True)
 class Execution:
-    """Validated `ExecutionOptions`. A field that is None is left to the model's `Runner`."""
+    """Validated `ExecutionOptions`. For a field that is None, the model chooses a default."""
 
     device: Device | None = None
     batch_size: int | None = None

@@ -13,11 +13,11 @@ class NmsChanges:
 
     iou_threshold: float | None = None  # Also replaces Soft-NMS with ordinary NMS.
     max_detections: int | None = None  # The limit for an image, and for each class in it.
-    class_ids: tuple[int, ...] | None = None  # The only classes that take part.
+    class_ids: tuple[int, ...] | None = None  # The classes to keep before NMS, or None for all.
     is_per_class: bool = False  # Whether to turn off the config's class-agnostic NMS.
 
     def applied_to(self, limits: Suppression) -> Suppression:
-        """Returns the changed settings for an export that does not include NMS."""
+        """Returns `limits`, the NMS settings of an export without NMS, with these changes made."""
         if self.iou_threshold is not None:
             limits = replace(limits, iou_threshold=self.iou_threshold)
         if self.max_detections is not None:
@@ -29,20 +29,20 @@ class NmsChanges:
 
 @dataclass(frozen=True)
 class OwnNms:
-    """The NMS that a model applies to an image or a tile, unless it is changed."""
+    """The NMS settings in a model's config. The limits apply to each image or tile."""
 
     iou_threshold: float  # 1 if the model suppresses nothing.
     max_per_class: int
     max_total: int
     is_agnostic: bool = False
-    num_candidates: int | None = None  # A network's queries or proposals, if it has either.
-    # The IoU above which the network itself demotes a box of any class. It cannot be changed.
+    num_candidates: int | None = None  # The number of object queries or region proposals, if any.
+    # The fixed IoU above which the network lowers a duplicate box's score, whatever its class.
     network_iou: float = 1.0
     has_one_class_per_candidate: bool = False
 
     @property
     def can_reach_limit(self) -> bool:
-        """Whether an image can have more detections than `max_total`."""
+        """Whether the model can produce more than `max_total` detections for one image."""
         if self.num_candidates and self.has_one_class_per_candidate:
             return self.num_candidates > self.max_total
         return True

@@ -54,7 +54,7 @@ class Runner(abc.ABC):
             yield from self.detect_batch(batch)
 
     def with_nms(self, changes: NmsChanges) -> "Runner | None":
-        """Returns this model with other NMS settings, or None if its NMS is built into its file."""
+        """Returns a copy of this runner with changed NMS, or None if the export's NMS is fixed."""
         if self.card.suppression is None:
             return None
         changed = copy.copy(self)

@@ -28,18 +28,18 @@ from object_detection._src.inference.image_files import (
 
 Source = ImageLike | int | Iterable[ImageLike]
 
-_ASSUMED_RATE = 30.0  # Frames a second, for images that are the frames of an unknown video.
+_ASSUMED_RATE = 30.0  # Frames per second, for image sequences, whose real frame rate is unknown.
 
 
 @dataclass(frozen=True, eq=False)
 class Footage:
-    """Identifies frames that follow each other in time: a video, a camera or a series of images."""
+    """Identifies the video, camera or image sequence that a frame belongs to, for tracking."""
 
-    rate: float  # The number of frames that are read for each second of footage.
+    rate: float  # Frames per second, after the frame stride is applied.
 
     @classmethod
     def of_images(cls, stride: int = 1) -> "Footage":
-        """Returns a footage for every `stride`-th image of a series, whose true rate is unknown."""
+        """Returns a `Footage` for an image sequence, at an assumed 30 fps divided by `stride`."""
         return cls(_ASSUMED_RATE / stride)
 
 
@@ -48,7 +48,7 @@ class Frame(NamedTuple):
 
     pixels: NDArray[np.uint8]  # RGB [H, W, 3].
     path: str | None = None
-    number: int | None = None  # Within its footage, from 0.
+    number: int | None = None  # The frame's index in its video or image sequence, from 0.
     time: float | None = None  # Seconds from the start of the video or of the camera's stream.
     footage: Footage | None = None
 
@@ -64,8 +64,8 @@ def frames(
         source: An image, a folder, a glob pattern, a video, a camera's number or an iterable.
         channels: The channel order of the images that are given as arrays.
         stride: Only every `stride`-th frame is read. Images in memory count as frames.
-        files_are_frames: Whether image files count as frames too. The images of one folder are
-            then one `Footage`, in natural order.
+        files_are_frames: Whether image files count as video frames too. Each folder's images then
+            form one sequence, sorted by name with "frame2" before "frame10".
     """
     if isinstance(source, int):
         refuse_channels(channels, "a camera")
@@ -85,9 +85,9 @@ def frames(
 
 
 def is_stored(source: Source) -> bool:
-    """Returns whether all of a source's frames exist already, so that they can be read ahead.
+    """Returns whether a source is a path or a list, so that its frames can be prefetched.
 
-    A camera's frames are wanted without delay, and a generator may reuse one array for every frame.
+    Prefetching would delay a camera's frames, and a generator may reuse one array for every frame.
     """
     return isinstance(source, str | os.PathLike | list | tuple)
 
@@ -183,7 +183,7 @@ class _SeriesReader:
         self._numbers = itertools.count()
 
     def frames(self, item: ImageLike) -> Iterator[Frame]:
-        """Yields a video's frames if `item` is its path, and otherwise the image, if it is due."""
+        """Yields the frames of a video path, or a single image unless the stride skips it."""
         path = path_in(item)
         if path and video.is_video(path):
             refuse_channels(self._channels, path)

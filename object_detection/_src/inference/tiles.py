@@ -117,7 +117,7 @@ def _pairs_in_overlaps(parts: list[Instances], windows: NDArray[Any]) -> Iterato
 
 
 def _match_one_to_one(found: Instances, pairs: _Pairs) -> Iterator[tuple[int, int]]:
-    """Yields the best of two tiles' pairs of the same class, with each detection in at most one."""
+    """Greedily matches two tiles' same-class detections one to one, and yields the index pairs."""
     is_same_class = found.classes[pairs.first] == found.classes[pairs.second]
     lower_scores = np.minimum(found.scores[pairs.first], found.scores[pairs.second])
     match_quality = is_same_class * pairs.iou * lower_scores
@@ -132,9 +132,9 @@ def _match_one_to_one(found: Instances, pairs: _Pairs) -> Iterator[tuple[int, in
 def _is_piece_of_another_class(
     found: Instances, is_cut: NDArray[np.bool_], pairs_by_overlap: list[_Pairs]
 ) -> NDArray[np.bool_]:
-    """Returns [N]: whether a detection is a cut-off piece that was taken for the wrong class.
+    """Returns [N]: whether each detection is a misclassified part of an object at a tile's edge.
 
-    That is so if another tile sees the object whole, as another class and with a higher score.
+    That is so if another tile sees the whole object, with another class and a higher score.
     """
     result = np.zeros(len(found), bool)
     for pairs in pairs_by_overlap:

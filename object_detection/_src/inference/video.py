@@ -43,7 +43,7 @@ class VideoFrame(NamedTuple):
 class _DecodedFrame(NamedTuple):
     """A `VideoFrame` before its conversion to RGB."""
 
-    frame: Any  # PyAV's.
+    frame: Any  # An `av.VideoFrame`.
     number: int
     time: Fraction
 
@@ -112,7 +112,7 @@ class Video:
     Attributes:
         local_path: The file on this machine, or None for a camera.
         start: The container's timestamp, in seconds, that a frame's `time` counts from.
-        rate: The mean number of frames a second.
+        rate: The mean frame rate, in frames per second.
         length: The number of frames, which may be an estimate, or 0 if it is unknown.
         end_time: The time, in seconds, at which the latest decoded frame ends.
         pixel_aspect_ratio: The width over the height of a pixel in the latest frame.
@@ -223,7 +223,7 @@ class Video:
                 yield packet
 
     def _num_missing(self) -> int:
-        """Returns how many of the frames that the header declares a truncated file lacks."""
+        """Returns the number of frames missing from a truncated file, judging by its header."""
         if self._is_format("mp4"):
             return max(len(self._stream.index_entries) - self._log.num_picture_packets, 0)
         if self._is_format("avi"):  # AVI's header counts clock ticks, and some have no frame.

@@ -97,12 +97,12 @@ class _VideoTrack:
         self._mux(self._stream.encode(frame))
 
     def finish(self, end_time: Fraction | None = None) -> None:
-        """Writes the frames that the encoder still holds. The last is shown until `end_time`."""
+        """Flushes the encoder. The last frame is shown until `end_time`, in seconds, if given."""
         if self._stream.codec_context.is_open:
             self._mux(self._stream.encode(), end_time)
 
     def _mux(self, packets: list[Any], end_time: Fraction | None = None) -> None:
-        """Writes encoded packets. Each lasts one frame, but the last until any `end_time`."""
+        """Writes encoded packets, each one frame long. The last extends to `end_time`, if given."""
         for packet in packets:
             # Only the last frame's duration counts. Without one, players drop that frame.
             seconds = 1 / self._rate

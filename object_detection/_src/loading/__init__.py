@@ -1,1 +1,1 @@
-"""Opens a model in any stored format, or by name, behind one `Runner`."""
+"""Opens a model from any stored format, or by its pretrained name, as a `Runner` for inference."""

@@ -1,4 +1,4 @@
-"""Gives a built model other NMS settings, without copying its weights."""
+"""Makes a copy of a built model with different NMS settings, which shares the model's weights."""
 
 import copy
 from dataclasses import replace
@@ -15,7 +15,7 @@ _MAX_SPARE_PEAKS = 10_000
 
 
 def with_changed_nms(model: Model, changes: NmsChanges) -> Model:
-    """Returns a model that shares the layers of `model`, and has another NMS.
+    """Returns a model that shares the layers of `model`, with `changes` applied to its NMS.
 
     `model` is not changed, so other threads may go on using it. Only the result of `postprocess`
     differs, except in Mask R-CNN, whose `predict` computes masks for the boxes that NMS keeps.
@@ -45,7 +45,7 @@ def _changed(nms: NonMaxSuppression, changes: NmsChanges) -> NonMaxSuppression:
 
 
 def _peaks_for(detector: CenterNet, changes: NmsChanges) -> Peaks:
-    """Returns a CenterNet's peak settings, with enough peaks to supply its changed NMS."""
+    """Returns CenterNet's heatmap peak settings, with a top-k large enough for the changed NMS."""
     limit = changes.max_detections or detector.peaks.limit
     if changes.class_ids is not None:
         # The peaks are picked from all classes, before NMS drops those of the unwanted classes.

@@ -11,7 +11,7 @@ from object_detection._src.models.builders.detector_builder import Model
 
 
 class Facts(NamedTuple):
-    """What must be known of a model before it runs."""
+    """The properties of a model that are needed to run its cached graphs without building it."""
 
     has_masks: bool
     gains_from_bfloat16: bool

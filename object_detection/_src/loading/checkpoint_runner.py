@@ -85,7 +85,10 @@ class CheckpointRunner(Runner):
         return self._model.graph_cache.function(key, define)
 
     def _define_resizer(self) -> tuple[Function, Specs]:
-        """Returns a function from a uint8 RGB image [H, W, 3] to a batch of one, and its specs."""
+        """Returns the resizing function to trace, and its input specs.
+
+        The function maps a uint8 RGB image [H, W, 3] to a batch of one resized image.
+        """
         resizer = self.trained.model.resizer
 
         def resize(inputs: Tensors) -> Tensors:
@@ -95,7 +98,10 @@ class CheckpointRunner(Runner):
         return resize, {"image": tf.TensorSpec([None, None, 3], tf.uint8)}
 
     def _define_network(self) -> tuple[Function, Specs]:
-        """Returns a function from a resized batch to `DetectionBatch`'s fields, and its specs."""
+        """Returns the detection function to trace, and its input specs.
+
+        The function maps a batch of resized images to a dict of `DetectionBatch`'s fields.
+        """
         model = self.trained.model
         if self._nms_changes is not None:
             model = with_changed_nms(model, self._nms_changes)

@@ -75,9 +75,9 @@ def reader_of(path: str) -> Reader | None:
 
 
 def is_own_export(path: str) -> bool:
-    """Returns whether a file is a single-file export of this package, judging by its card.
+    """Returns whether a TFLite or ONNX file was exported by this package, judging by its metadata.
 
-    A converter that rewrites an ONNX file may keep the card, but changes the magic bytes.
+    The magic bytes are checked too, since a tool that rewrites an ONNX file may keep our metadata.
     """
     file_format = _format_by_mark(path)
     return file_format is not None and file_format.reader().has_card(files.read(path))

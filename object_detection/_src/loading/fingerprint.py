@@ -11,7 +11,7 @@ from object_detection._src.inference.execution import Execution
 from object_detection._src.inference.runner import Runner
 from object_detection._src.loading.file_formats import FROZEN_GRAPH
 
-# The files that decide the results of a folder's graph. An index has each tensor's checksum.
+# The files to hash in an exported model's folder. An .index file has each tensor's checksum.
 _GRAPH_FILES = (
     "saved_model.pb",
     "variables/variables.index",
@@ -31,13 +31,13 @@ class ModelFingerprint:
     def __init__(self, runner: Runner, path: str, execution: Execution) -> None:
         self._card = runner.card
         self._execution = execution
-        self._stamps: dict[str, str] = {}  # Of the weights' files, as they were loaded.
+        self._stamps: dict[str, str] = {}  # Each weight file's `files.stamp` at load time, by path.
         with contextlib.suppress(OSError):
             self._stamps = {each: files.stamp(each) for each in _weight_files(runner, path)}
 
     @functools.cached_property
     def digest(self) -> str:
-        """The hash. It is random if the weights' files have changed since they were loaded."""
+        """The model's hash, or a random value if the weight files have changed since loading."""
         try:
             hashes = [_content_hash(path) for path in self._stamps]
             is_unchanged = all(files.stamp(path) == stamp for path, stamp in self._stamps.items())
@@ -68,7 +68,7 @@ def _weight_files(runner: Runner, path: str) -> list[str]:
 
 
 def _content_hash(path: str) -> str:
-    """Returns a local file's hash. A remote file's stamp stands in, to spare a second download."""
+    """Returns a local file's SHA-256, or a remote file's path and metadata, to avoid a download."""
     if files.scheme(path):
         return f"{path} {files.stamp(path)}"
     return files.sha256(path)

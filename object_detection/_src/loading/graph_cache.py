@@ -1,13 +1,14 @@
 """Caches a pretrained detector's traced graphs beside its downloaded weights.
 
-Building and tracing a model takes seconds of Python. With a cached graph a later process does
-neither, and it maps the weights into memory instead of reading them. The folder `graphs/` holds:
+Building and tracing a model takes seconds. With a cached graph, a later process skips both steps,
+and memory-maps the weights instead of reading them. The folder `graphs/` holds:
 
     KEY.pb        a traced function, with its small weights
     KEY.json      a few facts about the model, which are needed before any graph runs
     HASH.tensors  the large weights, which all of a model's graphs of one precision share
 
-A key covers the model, the package's source code and TensorFlow's version. Any file may be deleted.
+KEY is a hash of the model, the package's source code and TensorFlow's version. It is safe to delete
+any of these files.
 
 A .pb file is a GraphDef. The last function of its library is the traced one. Its nodes are not
 connected: they list that function's weights in order, and then its outputs' names.
@@ -48,18 +49,22 @@ _IS_VARIABLE = "_is_variable"  # Whether the function takes a weight as a variab
 
 
 class GraphCache:
-    """The cached graphs of one model. A missing, damaged or read-only cache only costs time."""
+    """The traced graphs of one model, cached on disk.
+
+    If the cache is missing, damaged or read-only, the graphs are traced again.
+    """
 
     def __init__(self, prefix: str, model_key: object) -> None:
         """Opens the cache beside the checkpoint at `prefix`.
 
-        The `repr` of `model_key` must cover everything else that the model depends on.
+        `model_key` identifies the model apart from its weights, such as by its config and class
+        names. Its `repr` is hashed into the file names.
         """
         self._folder = Path(prefix).with_name("graphs")
         self._model_key = (_CODE_DIGEST, files.sha256(f"{prefix}.index"), model_key)
 
     def read_facts(self) -> dict[str, Any] | None:
-        """Returns what `write_facts` stored, or None."""
+        """Returns the model's cached properties, such as whether it has masks, or None."""
         try:
             return json.loads(_read_trusted(self._path_of("facts", ".json")))
         except (OSError, ValueError):
@@ -103,7 +108,7 @@ class GraphCache:
             weight = variables.get(id(captured), captured)
             is_variable = id(captured) in variables
             # The layers' large weights are tensors. OWL-ViT's class embeddings are a variable, and
-            # stay out of the shared file, because they change with the words.
+            # stay out of the shared file, because they change with the class names.
             if is_variable or weight.shape.num_elements() <= _MAX_INLINE_VALUES:
                 stored.node.append(constant_node(name, weight.numpy()))
             else:
@@ -152,7 +157,7 @@ class GraphCache:
         return run
 
     def _load_weights(self, nodes: list[Any]) -> list[tf.Tensor | tf.Variable]:
-        """Returns the weight that each of a stored graph's weight nodes stands for."""
+        """Loads a cached graph's weights, from its Const nodes or from the memory-mapped file."""
         mapped_file = functools.cache(lambda name: mapped_tensors.MappedFile(self._folder / name))
         weights = []
         for node in nodes:
@@ -170,7 +175,10 @@ class GraphCache:
 
 
 def _read_trusted(path: Path) -> bytes:
-    """Returns a file's content, unless it belongs to another user, because a graph is a program."""
+    """Reads a cache file, or raises `PermissionError` if another user (except root) owns it.
+
+    A graph is executable code, so a graph that another user wrote is not trusted.
+    """
     if sys.platform != "win32" and path.stat().st_uid not in (0, os.getuid()):
         raise PermissionError(f"{path} belongs to another user")
     return path.read_bytes()

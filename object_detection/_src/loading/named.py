@@ -28,9 +28,10 @@ def open_named(name: str, words: Sequence[str] | None, findings: Findings) -> Tr
 def open_named_with_cached_graphs(
     name: str, words: Sequence[str] | None, findings: Findings
 ) -> CheckpointModel:
-    """Opens a pretrained detector as `open_named` does, for a CPU, and caches its graphs.
+    """Opens a pretrained detector for a CPU, with its traced graphs cached on disk.
 
-    If the detector has been opened with these `words` before, it is not built until it is needed.
+    If the detector has been opened with these class names (`words`) before, its layers are not
+    built unless a needed graph is missing from the cache, or a caller asks for the built model.
     """
     prefix = _fetch(name, words, findings)
     pipeline, class_names = describe_named(name, Checkpoint(prefix), words, findings)
@@ -39,7 +40,7 @@ def open_named_with_cached_graphs(
     built = functools.cache(lambda: _build(name, prefix, words, Findings()))
     stored_facts = graph_cache.read_facts()
     if stored_facts is None:
-        facts = Facts.of(built().model)  # This also tests the weights and the words.
+        facts = Facts.of(built().model)  # Building also validates the weights and the class names.
         graph_cache.write_facts(facts._asdict())
     else:
         facts = Facts(**stored_facts)
@@ -54,7 +55,7 @@ def _build(name: str, prefix: str, words: Sequence[str] | None, findings: Findin
 def _fetch(name: str, words: Sequence[str] | None, findings: Findings) -> str:
     """Returns the prefix of a named detector's checkpoint, which is downloaded if need be."""
     if takes_words(name):
-        numbered_words(name, words)  # A mistake in the words is named before a long download.
+        numbered_words(name, words)  # Validates the class names before the long download.
     try:
         prefix = fetch_checkpoint(name)
     except FetchError as error:

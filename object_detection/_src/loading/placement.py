@@ -11,7 +11,7 @@ from object_detection._src.base.runtime import has_fast_bfloat16
 from object_detection._src.base.wording import flag
 from object_detection._src.inference.execution import CPU, GPU, Device, Execution
 
-# On a GPU, a batch has up to this many input pixels by default, and up to this many images.
+# Limits on a GPU's default batch size: the total input pixels, and the number of images.
 _GPU_BATCH_PIXELS = 8 * 640 * 640
 _MAX_GPU_BATCH_SIZE = 16
 
@@ -25,7 +25,7 @@ class Placement:
 
     @classmethod
     def of(cls, device: Device | None) -> "Placement":
-        """Returns the device that a user asked for, or by default the first GPU or else the CPU.
+        """Returns the requested device. The default is the first GPU if there is one, or the CPU.
 
         Raises:
             UserError: If TensorFlow has no such device.

@@ -58,7 +58,7 @@ def find_checkpoint(path: str, findings: Findings, *, prefer_best: bool) -> str:
         try:
             checkpoint = Checkpoint(best[-1])
             checkpoint.verify()
-            # A run that was stopped early may have scored nothing but its starting point.
+            # Skip `best/` if it holds the untrained weights, and only step 0 was evaluated.
             if (
                 checkpoint.step
                 or list(evaluations(RunFolder(path))) != [0]

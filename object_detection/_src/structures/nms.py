@@ -49,7 +49,7 @@ def non_max_suppression(
 
 
 def _survivors(candidates: NDArray[np.intp], ious: Overlap, iou_threshold: float) -> Iterator[int]:
-    """Yields the indices in `candidates` that no earlier yielded index suppresses."""
+    """Runs greedy NMS on `candidates`, indices by descending score, and yields the kept ones."""
     while len(candidates):
         best = int(candidates[0])
         yield best
@@ -71,7 +71,7 @@ def without_duplicates(
         boxes: [N, 4]: ymin, xmin, ymax, xmax, sorted by descending score.
         classes: [N]: the class of each box.
         same_class_iou: A box is suppressed if its IoU with a kept box of its class exceeds this.
-        other_class_iou: The same for a kept box of another class.
+        other_class_iou: The IoU threshold for suppression by a kept box of another class.
     """
     is_kept = np.ones(len(boxes), bool)
     if len(boxes) < 2 or min(same_class_iou, other_class_iou) >= 1:
@@ -83,7 +83,7 @@ def without_duplicates(
         thresholds = np.where(classes[first] == classes[second], same_class_iou, other_class_iou)
         duplicates.append(pairs[ious > thresholds])
     better, worse = np.sort(np.concatenate(duplicates), axis=1).T
-    # In order of score, so that a box's own fate is settled before it suppresses other boxes.
+    # Boxes are visited by descending score, so that a suppressed box suppresses no others.
     order = np.argsort(better)
     suppressors, starts = np.unique(better[order], return_index=True)
     for index, suppressed in zip(suppressors, np.split(worse[order], starts)[1:], strict=True):
@@ -93,7 +93,7 @@ def without_duplicates(
 
 
 def _nearby_pairs(boxes: NDArray[Any]) -> Iterator[NDArray[np.intp]]:
-    """Yields chunks [P, 2] of index pairs, among which each two intersecting boxes appear once.
+    """Yields index pairs of boxes that may intersect, in chunks [P, 2]. Each pair appears once.
 
     The pairs are those that overlap along y, or along x if that gives fewer pairs.
     """

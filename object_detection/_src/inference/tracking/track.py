@@ -1,4 +1,4 @@
-"""Defines `Track`: one object's id, its class, and where the object is heading."""
+"""Defines `Track`: one tracked object's id, class and constant-velocity motion model."""
 
 import collections
 from typing import Any, NamedTuple
@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from object_detection._src.structures.boxes import area
 
-_VOTE_LEAD = 3  # A track changes to a class that was detected in this many more frames.
-_WHOLE_AREA_QUANTILE = 0.7  # This quantile of a track's box areas is the whole object's area.
-# A smaller box shows a partly hidden object, and a larger box takes in a second object.
+_VOTE_LEAD = 3  # A track switches class once another class leads by this many detections.
+_WHOLE_AREA_QUANTILE = 0.7  # This quantile of a track's box areas estimates the unoccluded area.
+# The range of box areas, relative to the unoccluded area, that the motion model uses. A smaller box
+# shows a partly occluded object, and a larger box includes a second object.
 _WHOLE_SHARES = (0.8, 1.25)
 
 
@@ -29,9 +30,9 @@ class Track:
         id: The object's number within its video, from 1.
         class_id: The class that most of the object's detections agree on.
         name: That class's name.
-        last_step: The latest of the tracker's steps in which the object was detected.
-        last_confident_step: The same, for detections whose score could start a track.
-        tracklet: The id of the tracklet that continues the track, if any.
+        last_step: The last step (the tracker's frame count) in which the object was detected.
+        last_confident_step: The last step with a detection whose score could start a track.
+        tracklet: The id of the tracklet (short-term track) that currently follows the object.
     """
 
     def __init__(self, id_: int, class_id: int, name: str, history_length: int) -> None:
@@ -47,30 +48,30 @@ class Track:
         self._motion: _Motion | None = None
 
     def add_box(self, step: int, box: NDArray[Any]) -> None:
-        """Records the object's box [4] in a step after `last_step`."""
+        """Records the object's box [4] in frame `step`, which must be later than `last_step`."""
         self.last_step = step
         self._steps.append(step)
         self._boxes.append(box)
         self._motion = None
 
     def vote(self, class_id: int, name: str) -> None:
-        """Counts a detection's class. Only a clear lead changes the track's class."""
+        """Adds one vote for a class. The track switches to a class that leads by `_VOTE_LEAD`."""
         self._votes[class_id] += 1
         if self._votes[class_id] >= self._votes[self.class_id] + _VOTE_LEAD:
             self.class_id = class_id
             self.name = name
 
     def expected_box(self, step: int) -> NDArray[Any]:
-        """Returns the whole object's box [4] in a step, if the object keeps its velocity."""
+        """Predicts the object's unoccluded box [4] in frame `step`, assuming constant velocity."""
         if self._motion is None:
             self._motion = self._fit_motion()
         return self._motion.box + self._motion.velocity * (step - self._motion.step)
 
     def _fit_motion(self) -> _Motion:
-        """Fits a straight path to the recent boxes that show the whole object.
+        """Fits a constant-velocity model to the recent boxes in which the object is not occluded.
 
-        As an object slides behind another, its box shrinks and the box's centre slows down. A
-        Kalman filter takes that for the object's motion, and then loses the object.
+        As an object moves behind another, its box shrinks and the box's centre slows down. A Kalman
+        filter would mistake that for the object's motion, and then lose the object.
         """
         boxes = np.array(self._boxes)
         areas = area(boxes)

@@ -1,8 +1,9 @@
-"""Joins tracklets into tracks, so that an object keeps its id while it is hidden, and counts them.
+"""Joins tracklets into tracks, so that an object keeps its id through occlusion, and counts tracks.
 
-A tracklet that starts where a hidden object is due continues that object's track, and any other new
-tracklet starts a new track. Where objects cross, a tracklet may jump from one object to the other.
-It then moves to the track whose path it fits clearly better.
+A tracklet is a short-term track, without long gaps. A tracklet that starts at an occluded object's
+predicted position continues that object's track, and any other new tracklet starts a new track.
+Where objects cross, a tracklet may jump from one object to the other. The tracklet is then
+reassigned to the track whose predicted box it matches clearly better.
 """
 
 import collections
@@ -19,15 +20,15 @@ from object_detection._src.inference.tracking.tracklets import TrackletMatcher, 
 from object_detection._src.structures.boxes import ioa, iou
 
 _HIDDEN_SECONDS = 2.0  # How long an object may go undetected and keep its id.
-_TRACKLET_GAP_SECONDS = 0.2  # The same for a tracklet.
+_TRACKLET_GAP_SECONDS = 0.2  # How long an object may go undetected and keep its tracklet.
 _HISTORY_SECONDS = 1.5  # How much of an object's path is used to predict where it reappears.
 _CONFIRMING_SECONDS = 0.1  # How long a new object must be detected before it gets an id.
 _MIN_FRAMES = 2  # Each of the durations above is at least this many frames.
 _SAME_OBJECT_IOU = 0.7  # Boxes that overlap more are one object, even if their classes differ.
 _MIN_REAPPEARING_IOA = 0.3  # The share of a new box that must lie in a hidden object's box.
 _MAX_NEW_OBJECT_IOA = 0.5  # How much a new object may overlap a tracked object of its class.
-_MIN_SHARE_IN_VIEW = 0.3  # With less of its expected box in the frame, an object has left.
-# How well a detection fits a track is the IoU with the expected box, plus these bonuses.
+_MIN_SHARE_IN_VIEW = 0.3  # A track ends if less of its predicted box is inside the frame.
+# The match score of a detection and a track is the IoU with the predicted box, plus these bonuses.
 _SAME_TRACKLET_BONUS = 0.25
 _SAME_CLASS_BONUS = 0.1
 _WHOLE_FRAME = np.array([[0.0, 0.0, 1.0, 1.0]])
@@ -47,7 +48,7 @@ class Tracker:
     """Gives the objects in one video ids from 1, and counts the objects of each class.
 
     Args:
-        rate: The number of frames that the tracker gets for each second of video.
+        rate: The frame rate in frames per second, after any frame stride.
         counts: The number of tracks by class name, which the tracker keeps up to date.
         may_delay: Whether frames may be held back until their new objects are confirmed. If not,
             an object is missing from its first few frames.
@@ -70,7 +71,9 @@ class Tracker:
         self._category_ids: dict[int, int] = {}
 
     def update(self, found: Detections, thresholds: NDArray[np.float32]) -> Iterator[Detections]:
-        """Takes the next frame, and yields the tracked objects of any frame that is now final.
+        """Processes the next frame's detections, and yields at most one frame's tracked objects.
+
+        With `may_delay`, the yielded frame is an earlier one, whose new objects are now confirmed.
 
         Args:
             found: The frame's detections, including those with low scores.
@@ -95,16 +98,16 @@ class Tracker:
             yield self._tracked_objects(self._held.popleft())
 
     def finish(self) -> Iterator[Detections]:
-        """Yields the frames that are still held back."""
+        """Yields the tracked objects of the delayed frames that `update` has not yet yielded."""
         while self._held:
             yield self._tracked_objects(self._held.popleft())
 
     def _assign(self, step: _Step, rows: dict[int, int]) -> dict[int, Track]:
-        """Returns the existing track, if any, that each tracklet continues.
+        """Matches tracklets to existing tracks, and returns the matched tracks by tracklet id.
 
         Args:
             step: The frame.
-            rows: Each tracklet's row of the frame's detections, by the tracklet's id.
+            rows: Maps a tracklet's id to the index of its detection in the frame.
         """
         if not rows or not self._tracks:
             return {}
@@ -131,7 +134,10 @@ class Tracker:
         return track
 
     def _continue(self, track: Track, tracklet: int, step: _Step, row: int) -> None:
-        """Adds a tracklet's detection to a track, with those that confirmed a new tracklet."""
+        """Adds the detection at index `row` to `track`, and links `tracklet` to that track.
+
+        If the link is new, the object's detections in the delayed frames are added too.
+        """
         if track.tracklet != tracklet:
             for other in self._tracks:
                 if other.tracklet == tracklet:
@@ -144,7 +150,7 @@ class Tracker:
     def _has_ended(self, track: Track, step: _Step) -> bool:
         """Returns whether an object has been hidden for too long, or has left the frame.
 
-        Otherwise an object that enters would take the id of one that has just left at that place.
+        A track ends at the frame's edge so that an object entering there does not inherit its id.
         """
         if track.last_confident_step == step.number:
             return False
@@ -153,7 +159,10 @@ class Tracker:
         return has_left or step.number - track.last_step > self._hidden_frames
 
     def _held_detections(self, box: NDArray[Any], track: Track) -> list[tuple[_Step, int]]:
-        """Returns the steps and rows that led up to a newly confirmed box [4], earliest first."""
+        """Traces a newly confirmed box [4] back through the delayed frames, by overlap.
+
+        Returns the frame and the index of each earlier detection of the object, earliest first.
+        """
         detections: list[tuple[_Step, int]] = []
         for step in reversed(self._held):
             overlaps = iou(with_margin(box[np.newaxis]), with_margin(step.found.boxes))[0]
@@ -190,10 +199,11 @@ class Tracker:
 
 
 def _is_new_object(step: _Step, row: int) -> bool:
-    """Returns whether a detection that continues no track should start a track.
+    """Returns whether an unmatched detection should start a new track.
 
-    Where objects are close together, a detector adds boxes around parts of them, or around two of
-    them. A real object behind a tracked object gets its id once it has come out.
+    It must be confident, and must not mostly overlap a tracked object of its class. In a crowd, a
+    detector adds false boxes around parts of objects, or around two objects. A real object behind a
+    tracked object therefore gets its id only once it emerges.
     """
     found = step.found
     neighbours = [other for other in step.tracks if found.classes[other] == found.classes[row]]
@@ -213,7 +223,10 @@ def _duplicates(boxes: NDArray[Any], scores: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 def _best_pairs(fits: NDArray[Any], is_allowed: NDArray[np.bool_]) -> list[tuple[int, int]]:
-    """Pairs the rows and columns of `fits` [M, N] greedily, best first, where that is allowed."""
+    """Greedily matches the rows and columns of the scores `fits` [M, N], highest score first.
+
+    Returns `(row, column)` pairs, chosen only where `is_allowed` [M, N] is true.
+    """
     columns_by_row: dict[int, int] = {}
     taken_columns = set()
     order = np.argsort(-fits[is_allowed], kind="stable")

@@ -17,9 +17,10 @@ from object_detection._src.inference.detections import Detections
 # A match costs (1 - IoU) / 2, plus 0.125 for another class and 0.2 for a low score. So a confident
 # detection of the same class needs little overlap, and any other detection needs more.
 _MAX_MATCH_COST = 0.5
-_DUPLICATE_IOU = 0.7  # A detection that overlaps a tracked object more than this starts nothing.
+_DUPLICATE_IOU = 0.7  # Above this IoU with a tracked object, a detection starts no tracklet.
 _BOX_MARGIN = 0.3  # As a share of the box's height or width.
-# The library has one threshold for all classes. Scores are shifted to put each class's there.
+# The library has one score threshold for all classes. So each score is shifted by the difference
+# between this value and its own class's threshold.
 _LIBRARY_THRESHOLD = 0.5
 # The library ignores classes, but compares appearance vectors by their cosine distance. These
 # vectors stand for classes, and are 0.25 apart. Classes whose ids differ by 32 share a vector.
@@ -44,8 +45,8 @@ class TrackletMatcher:
     """Assigns the detections in one video's frames to tracklets.
 
     Args:
-        confirming_frames: In how many consecutive frames a new object must be detected.
-        max_gap_frames: In how many consecutive frames a tracklet's object may go undetected.
+        confirming_frames: The number of consecutive detections that confirm a new tracklet.
+        max_gap_frames: The number of consecutive missed frames that a tracklet survives.
     """
 
     def __init__(self, confirming_frames: int, max_gap_frames: int) -> None:
@@ -60,7 +61,7 @@ class TrackletMatcher:
         )
 
     def match(self, found: Detections, thresholds: NDArray[np.float32]) -> dict[int, int]:
-        """Takes the next frame, and returns each confirmed tracklet's row of `found`, by its id.
+        """Processes the next frame, and returns an index into `found` by confirmed tracklet id.
 
         `thresholds` [N] has the score that each detection needs to start a tracklet.
         """
