@@ -30,7 +30,7 @@ class Shape(NamedTuple):
 
 
 class Scene:
-    """Shapes in front of a plain background. Posts, in the background's colour, hide them."""
+    """A clip of shapes on a plain background, occluded by background-coloured bars ("posts")."""
 
     def __init__(
         self,
@@ -72,7 +72,7 @@ class Scene:
 
 
 def lanes(seed: int, num_rounds: int = 3) -> Scene:
-    """Returns a scene in whose every round two shapes meet head-on, and two pass behind posts."""
+    """Returns a scene in rounds. In each, two shapes meet head-on, and two pass behind posts."""
     rng = np.random.default_rng(seed)
     shapes = []
     for round_ in range(num_rounds):

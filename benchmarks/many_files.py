@@ -28,7 +28,7 @@ _MAX_BYTES_PER_IMAGE = 100
 
 
 class _StandIn(Runner):
-    """Scores one box by the image's brightness, and acts as Ctrl+C after `limit` images."""
+    """A fake model that scores one box by brightness, and simulates Ctrl+C after `limit` images."""
 
     card = ModelCard(None, {1: "thing"})
 
@@ -74,7 +74,7 @@ def predict(scratch: Path, limit: int | None) -> tuple[int, float, int]:
 
 
 def measure(count: int) -> int:
-    """Predicts half of `count` images and then the rest, and returns the peak memory in bytes."""
+    """Predicts on `count` images, stops halfway and resumes. Returns the peak memory in bytes."""
     peaks = []
     with tempfile.TemporaryDirectory() as scratch:
         write_images(Path(scratch, "images"), count)

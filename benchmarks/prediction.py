@@ -1,7 +1,7 @@
-"""Times DETR and OWL-ViT against `transformers`: to the first detection, and for a further image.
+"""Compares the start-up and per-image times of our DETR and OWL-ViT with those of `transformers`.
 
-Each side runs in a fresh process, with its weights already downloaded. The sides take turns, and
-each figure is the median over the rounds.
+Each implementation runs in a fresh process, with its weights already downloaded. The
+implementations take turns, and each figure is the median over the rounds.
 """
 
 import argparse
@@ -37,7 +37,7 @@ class Seconds:
 
 
 def measure(contender: Contender, model: NamedModel, images: list[Path]) -> Seconds:
-    """Runs one side on `images` in a new process."""
+    """Times one implementation on `images`, in a new process."""
     source = model.name
     if contender.driver == "torch_peers_predict":
         source = model.repository
@@ -50,7 +50,7 @@ def measure(contender: Contender, model: NamedModel, images: list[Path]) -> Seco
 
 
 def contenders(root: Path, baseline: Path | None) -> list[Contender]:
-    """Returns this checkout first, and then what it is compared with."""
+    """Returns the implementations to time. This checkout is the first."""
     python = Path(sys.executable)
     this_checkout = {"PYTHONPATH": str(Path(__file__).parents[1])}
     sides = [Contender("ours", python, "ours_predict", this_checkout)]
@@ -66,7 +66,7 @@ def contenders(root: Path, baseline: Path | None) -> list[Contender]:
 
 
 def compare(sides: list[Contender], model: NamedModel, images: list[Path], rounds: int) -> None:
-    """Prints each side's times for one model, and their ratios to the first side's times."""
+    """Prints each implementation's times for one model, and their ratios to the first's times."""
     for side in sides:  # This downloads the weights, and fills the caches.
         if side.name != _UNCACHED:
             measure(side, model, images[:2])
@@ -90,7 +90,7 @@ def compare(sides: list[Contender], model: NamedModel, images: list[Path], round
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="a folder of JPEG images")
-    parser.add_argument("--images", type=int, default=9, help="how many of them to use")
+    parser.add_argument("--images", type=int, default=9, help="the number of images to use")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--baseline", type=Path, help="another checkout of this package to time")
     parser.add_argument("--environments", type=Path, default=environments.ROOT)

@@ -1,4 +1,4 @@
-"""Measures how dropping duplicates, and thresholds by class, change a model's F1.
+"""Measures how NMS across classes, and per-class score thresholds, change a model's F1.
 
 python -m benchmarks.thresholds runs/first photos/ --split val --test_split test
 """
@@ -46,7 +46,7 @@ def counts_of(images: Sequence[ImageResult], selection: Selection) -> tuple[int,
 
 
 def gain_by_class(fitted: Sequence[ImageResult], held_out: Sequence[ImageResult]) -> float:
-    """Returns the held-out F1 with thresholds by class, minus that with one threshold."""
+    """Returns the gain in held-out F1 from per-class thresholds over a single threshold."""
     best = best_of(fitted)
     f1 = []
     for by_class in (best.class_thresholds, {}):
@@ -56,7 +56,7 @@ def gain_by_class(fitted: Sequence[ImageResult], held_out: Sequence[ImageResult]
 
 
 def mean_gain_by_class(images: Sequence[ImageResult]) -> float:
-    """Returns the mean gain over random splits, which each hold out a third of the images."""
+    """Returns the mean F1 gain of per-class thresholds, over random 2:1 splits of the images."""
     rng = np.random.default_rng(0)
     num_held_out = len(images) // 3
     gains = []
@@ -67,15 +67,18 @@ def mean_gain_by_class(images: Sequence[ImageResult]) -> float:
 
 
 def report(images: list[ImageResult], test_images: list[ImageResult], min_score: float) -> None:
-    """Prints the effect of dropping duplicates at `min_score`, and of thresholds by class."""
+    """Prints the effects of NMS across classes (at `min_score`) and of per-class thresholds."""
     for iou in (1, 0.9, SAME_BOX_IOU, 0.6):
         selection = Selection(MinScores(min_score), other_class_iou=iou)
         num_found, num_hits, f1 = counts_of(images + test_images, selection)
-        print(f"IoU {iou} across classes: {num_found} detections, {num_hits} right, F1 {f1:.3f}")
+        print(
+            f"IoU {iou} across classes: {num_found} detections, {num_hits} true positives, "
+            f"F1 {f1:.3f}"
+        )
     print(f"Thresholds by class: {best_of(images).class_thresholds}")
     print(f"Change of F1 over random splits: {mean_gain_by_class(images):+.3f}")
     with mock.patch.multiple(operating_point, _MIN_CLASS_OBJECTS=10, _SHRINKAGE=0):
-        print(f"The same from 10 objects, unshrunk: {mean_gain_by_class(images):+.3f}")
+        print(f"Ablation (10 objects, no shrinkage): {mean_gain_by_class(images):+.3f}")
     if test_images:
         print(f"Change of F1 on the test split: {gain_by_class(images, test_images):+.3f}")
 
@@ -85,7 +88,7 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("data")
     parser.add_argument("--split", help="the images to fit the thresholds on")
-    parser.add_argument("--test_split", help="further images, on which nothing is fitted")
+    parser.add_argument("--test_split", help="a held-out split, used only for scoring")
     arguments = parser.parse_args()
     detector = object_detection.load(arguments.model)
     images = results_of(detector, arguments.data, arguments.split)

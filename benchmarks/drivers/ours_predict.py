@@ -1,7 +1,7 @@
-"""Predicts with `object_detection.load`: MODEL WORDS IMAGE...
+"""Predicts on images with this package, for timing. Arguments: MODEL WORDS IMAGE...
 
-WORDS are comma-separated class names for an open-vocabulary model, and else empty. A line is
-printed after each image.
+WORDS are comma-separated class names for an open-vocabulary model, or "" for any other model. A
+line is printed after each image.
 """
 
 import sys

@@ -1,7 +1,8 @@
-"""Predicts with `transformers`, as its model cards show: REPOSITORY WORDS IMAGE...
+"""Predicts on images with `transformers`, for timing. Arguments: REPOSITORY WORDS IMAGE...
 
-WORDS are comma-separated class names for an open-vocabulary model, and else empty. A line is
-printed after each image. AUTOCAST=bfloat16 runs the model in that type.
+The code follows the model cards. WORDS are comma-separated class names for an open-vocabulary
+model, or "" for any other model. A line is printed after each image. The environment variable
+AUTOCAST=bfloat16 runs the model in bfloat16.
 """
 
 import os
