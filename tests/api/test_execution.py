@@ -109,10 +109,18 @@ def test_a_gpu_is_named_as_in_pytorch_or_tensorflow(given, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "options", [{"batch_size": 0}, {"batch_size": 2.5}, {"device": "0,1"}, {"device": True}]
+    "options",
+    [
+        {"batch_size": 0},
+        {"batch_size": 2.5},
+        {"batch_size": True},
+        {"device": "0,1"},
+        {"device": True},
+        {"mixed_precision": "false"},
+    ],
 )
 def test_a_wrong_value_is_named(options, demo):
-    with pytest.raises((UserError, TypeError), match=next(iter(options))):
+    with pytest.raises(UserError, match=next(iter(options))):
         object_detection.load(demo, **options)
 
 

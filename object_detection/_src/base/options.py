@@ -77,21 +77,34 @@ def picked(declaration: type[_Options], values: Mapping[str, object]) -> _Option
     """Returns the entries of `values` that `declaration` declares as options, if they are set.
 
     Raises:
-        UserError: If a value is not among its option's choices.
+        UserError: If a value is of the wrong kind, or is not among its option's choices.
     """
     chosen = {}
     for name, option in options_of(cast(type, declaration)).items():
         value = values.get(name)
         if value is None or value is option.default:
             continue
-        choices = option.flag.choices if option.flag else None
-        if choices and value not in choices:
-            raise UserError(
-                f"{flag(name)} is {value!r}.{did_you_mean(str(value), choices)} "
-                f"It must be one of: {', '.join(choices)}."
-            )
-        chosen[name] = value
+        chosen[name] = _checked(option, value)
     return cast(_Options, chosen)
+
+
+def _checked(option: Option, value: object) -> object:
+    """Returns an option's value, or raises `UserError` if the option cannot take that value."""
+    if option.type in (bool, bool | None):
+        if value not in (True, False):  # The text "false" would otherwise count as True.
+            raise UserError(f"{flag(option.name)} is {value!r}. It must be True or False.")
+        return bool(value)
+    if option.flag is None:
+        return value
+    if option.flag.parse in (int, float) and value is True:
+        raise UserError(f"{flag(option.name)} is {value!r}. It must be a number.")
+    choices = option.flag.choices
+    if choices and value not in choices:
+        raise UserError(
+            f"{flag(option.name)} is {value!r}.{did_you_mean(str(value), choices)} "
+            f"It must be one of: {', '.join(choices)}."
+        )
+    return value
 
 
 def with_options(declaration: type) -> Callable[[_Function], _Function]:

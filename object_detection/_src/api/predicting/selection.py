@@ -177,4 +177,6 @@ def _min_scores_by_class(
 
 
 def _is_score(value: object) -> bool:
+    if isinstance(value, bool):
+        return False
     return isinstance(value, numbers.Real) and 0 <= float(value) <= 1
