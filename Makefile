@@ -11,6 +11,7 @@ DOCS_PACKAGES := "mkdocs==1.*" "mkdocs-material==9.*" "mkdocstrings==1.*" "mkdoc
 .PHONY: bench bench-gpu bench-quantization bench-prepare bench-masks bench-start accuracy verify-weights
 .PHONY: bench-predict bench-video bench-counting
 .PHONY: bench-inspect bench-label-errors bench-convert bench-many-files
+.PHONY: bench-onnx-quantization
 
 demo: $(VENV)/.installed
 	$(BIN)/object-detection demo
@@ -58,6 +59,9 @@ bench-gpu: $(VENV)/.installed
 
 bench-quantization: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.quantization $(ARGS)
+
+bench-onnx-quantization: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.onnx_quantization $(ARGS)
 
 bench-prepare: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.preparation $(ARGS)

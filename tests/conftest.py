@@ -123,15 +123,18 @@ def demo(tmp_path_factory, worker_id):
 def demo_file(demo):
     """Returns the demo's export of a name such as "float32.onnx", "uint8.tflite" or "raw.onnx".
 
-    Each export is made once, for reading only. "float32.saved_model" is a folder.
+    Each export is made once, for reading only. "float32.saved_model" is a folder, and
+    "batched.onnx" takes any batch size.
     """
 
     def exported(name):
         path, (form, kind) = demo.with_name(f"demo-{name}"), name.split(".")
         with filelock.FileLock(f"{path}.lock"):
             if not path.exists():
-                quantize = None if form in ("float32", "raw") else form
-                object_detection.load(demo).export(kind, path, quantize, nms=form != "raw")
+                quantize = None if form in ("float32", "raw", "batched") else form
+                object_detection.load(demo).export(
+                    kind, path, quantize, nms=form != "raw", dynamic_batch=form == "batched"
+                )
         return path
 
     return exported

@@ -66,6 +66,13 @@ def test_a_task_is_learnt_scored_and_exported(task, tag, fields, figures, projec
             ours, theirs = (np.asarray(getattr(x, name), float) for x in (found, expected))
             assert np.abs(ours - theirs).mean() < 1e-4, kind
         assert exported.evaluate("run")[tag] == pytest.approx(score, abs=0.01)
+    path = trained.export("onnx", "int8.onnx", "int8", dynamic_batch=True)
+    quantized = object_detection.load(path, batch_size=3)
+    assert quantized.evaluate("run")[tag] == pytest.approx(score, abs=0.03)
+    alone = quantized.predict(image, 0)
+    _, in_batch = quantized.predict([figures / "val/val-1.jpg", image], 0)
+    for name in fields:
+        np.testing.assert_allclose(getattr(in_batch, name), getattr(alone, name), atol=1e-4)
     project.run(verbs.main, "export", prefix, "--format=onnx", "--no_nms", "--out=x").refuses(task)
     row = json.loads(found.to_json())[0]
     if task == "keypoints":

@@ -19,7 +19,8 @@ from object_detection._src.artifacts.local_paths import PLACEHOLDER, without_loc
 from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
 from object_detection._src.data import shapes
-from object_detection._src.export.formats import onnx as onnx_format
+from object_detection._src.export.onnx_graphs.editing import append
+from object_detection._src.export.onnx_graphs.nms import nms_graph
 from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
@@ -56,7 +57,7 @@ def test_every_path_of_a_config_is_replaced():
 def test_onnx_rows_past_the_count_are_zeros():
     model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 17]>
         g (float[1, 2, 4] boxes, float[1, 2, 2] scores) => (float[1, 2, 4] boxes) {}""")
-    onnx_format._join_nms(model, NonMaxSuppression(THRESHOLD, 0.5, 3, 3))
+    append(model, nms_graph(NonMaxSuppression(THRESHOLD, 0.5, 3, 3), 1))
     boxes = np.array([[[0.25, 0.25, 0.5, 0.5], [0.5, 0.5, 1, 1]]], np.float32)
     scores = np.array([[[0.125, 0.125], [0.125, 0.75]]], np.float32)
     session = onnxruntime.InferenceSession(model.SerializeToString())

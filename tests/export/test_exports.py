@@ -4,6 +4,7 @@ import zipfile
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
@@ -23,6 +24,7 @@ from object_detection._src.export.formats import FORMATS, ExportOptions
 from object_detection._src.export.samples import trial_images
 from object_detection._src.export.single_file import SingleFile
 from object_detection._src.export.verification import verify
+from object_detection._src.loading.file_formats import is_own_export
 from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.reporting.history import read_metrics
 from object_detection._src.weights.layout import object_tree
@@ -38,6 +40,7 @@ SCENE = shapes.draw_shapes("scene.jpg", np.random.default_rng(7))
     [
         ("float32.saved_model", 0.002),
         ("float32.onnx", 0.002),
+        ("int8.onnx", 0.02),
         ("float32.tflite", 0.002),
         ("float16.tflite", 0.002),
         ("int8.tflite", 0.02),
@@ -54,6 +57,9 @@ def test_an_export_scores_as_its_checkpoint(export, limit, demo, demo_file):
     for box, name in zip(found.boxes, found.names, strict=True):
         true = SCENE.instances.boxes[np.array(SCENE.instances.names) == name]
         assert np.abs(box - true).max(axis=1).min() < 0.06
+    if path.suffix == ".onnx":
+        onnx.checker.check_model(path, full_check=True)
+        assert is_own_export(str(path))
     if path.suffix == ".tflite":
         assert zipfile.ZipFile(path).read("labelmap.txt") == b"circle\nsquare\ntriangle\n"
 
@@ -196,6 +202,15 @@ def test_a_wrong_export_is_not_delivered(demo, demo_file, project, monkeypatch):
     assert snapshot(project.folder) == before
 
 
+def test_a_quantized_file_is_known_by_its_content_and_reports_its_difference(demo, project):
+    flags = "--format=onnx", "--quantize=float16", "--dynamic_batch", "--no_nms", "--out=model.bin"
+    result = project.run(verbs.main, "export", demo, *flags)
+    result.succeeds("are within", "3 of your images", "median", "boxes [batch, candidates, 4]")
+    image = decode_image(SCENE.encoded)
+    _, found = object_detection.load("model.bin", batch_size=2).predict([image[::-1], image], 0.5)
+    assert sorted(found.names) == sorted(SCENE.instances.names)
+
+
 def test_an_export_that_detects_nothing_is_not_called_proven(demo, project):
     config = read_pipeline(str(demo / "pipeline.config"), Findings()).config
     config.model.ssd.post_processing.batch_non_max_suppression.score_threshold = 1
@@ -209,7 +224,8 @@ def test_mistaken_requests(demo, project, monkeypatch):
     def export(*flags):
         return project.run(verbs.main, "export", demo, "--out=model", *flags)
 
-    export("--format=onnx", "--quantize=int8").refuses("Only tflite")
+    export("--format=onnx", "--quantize=uint8").refuses("Only tflite", "uint8")
+    export("--format=tflite", "--dynamic_batch").refuses("--dynamic_batch", "--format onnx")
     export("--format=saved_model", "--no_nms").refuses("SavedModel", "NMS", "--format onnx")
     export("--format=tflite", "--quantize=uint8", f"--data={demo / 'best'}").refuses("no images")
     export("--format=tflite", "--quantize=int8", "--data=none.record").refuses(
@@ -248,6 +264,9 @@ def test_a_model_of_no_one_size_goes_to_onnx_whole(demo, tmp_path):
     shutil.copytree(demo / "best", tmp_path / "run")
     (tmp_path / "run/pipeline.config").write_text(str(config))
     detector, image = object_detection.load(tmp_path / "run"), decode_image(SCENE.encoded)[20:]
+    for option in ({"quantize": "int8"}, {"dynamic_batch": True}):
+        with pytest.raises(object_detection.UserError, match=f"{next(iter(option))}.*fixed_shape"):
+            detector.export("onnx", tmp_path / "any.bin", **option)
     expected = detector.predict(image)
     found = object_detection.load(detector.export("onnx", tmp_path / "any.bin")).predict(image)
     assert found.names == expected.names != []

@@ -6,15 +6,15 @@ import pytest
 import tensorflow as tf
 
 from object_detection import UserError
-from object_detection._src.export.formats.onnx import _to_onnx
 from object_detection._src.export.freezing import freeze
+from object_detection._src.export.onnx_graphs.conversion import to_onnx
 
 VALUES = np.linspace(-4, 4, 17, dtype=np.float32)
 
 
 def converted(function):
     frozen = freeze(lambda x: {"y": function(x)}, tf.TensorSpec(VALUES.shape, name="x"))
-    return _to_onnx(frozen, ["x"])
+    return to_onnx(frozen, ["x"])
 
 
 def with_an_xla_function(x):

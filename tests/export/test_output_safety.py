@@ -27,7 +27,7 @@ SCRIPTS = {
 def unchecked(monkeypatch):
     """Comparing an export with its checkpoint takes most of the time, and is tested elsewhere."""
     for module in ("export.exporter", "compat.export.folders"):
-        monkeypatch.setattr(f"object_detection._src.{module}.checked", lambda *_, **__: 0.0)
+        monkeypatch.setattr(f"object_detection._src.{module}.checked", lambda *_, **__: "")
 
 
 def files_with_local_paths(export, demo):

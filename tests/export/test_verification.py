@@ -118,12 +118,14 @@ def test_a_gross_fault_on_one_image_fails_at_any_precision(fault, quantize, chec
 def test_a_slight_fault_in_one_detection_fails_in_float32_only(fault, check):
     with pytest.raises(RunError, match=r"tolerance is 0\.002\."):
         check(fault)
-    assert 0.002 < check(fault, "int8") < 0.051
+    assert 0.002 < check(fault, "int8").largest < 0.051
 
 
 def test_the_largest_difference_is_reported(check):
-    assert check(lambda parts: None) < 1e-6
-    assert check(functools.partial(shift_the_best_box, by=0.001)) == pytest.approx(0.001, abs=1e-5)
+    assert check(lambda parts: None).largest < 1e-6
+    shifted = check(functools.partial(shift_the_best_box, by=0.001))
+    assert shifted.largest == pytest.approx(0.001, abs=1e-5)
+    assert shifted.median < 1e-6
 
 
 def detections(boxes, scores, masks=None):

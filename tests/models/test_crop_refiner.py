@@ -138,5 +138,8 @@ def test_a_small_refined_model_exports(project, fake_evaluation, small_backbones
         path = detector.export(kind, f"model.{kind}", quantize)
         found = object_detection.load(path).predict(image, 0)
         np.testing.assert_allclose(found.scores[:4], expected.scores[:4], atol=tolerance)
+    path = detector.export("onnx", "int8.onnx", "int8", dynamic_batch=True)
+    _, found = object_detection.load(path, batch_size=2).predict([image[::-1], image], 0)
+    np.testing.assert_allclose(found.scores[:4], expected.scores[:4], atol=0.05)
     with pytest.raises(object_detection.UserError, match="model='nano'"):
         detector.export("tflite", "bytes.tflite", "uint8")

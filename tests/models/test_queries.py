@@ -41,6 +41,10 @@ def test_it_exports_to_every_format(name, project):
         found = object_detection.load(detector.export(kind, kind)).predict(image, min_score=0)
         assert len(found) >= 2
         np.testing.assert_allclose(found.scores[:2], expected.scores[:2], atol=1e-4)
+    for quantize, tolerance in (("float16", 0.01), ("int8", 0.05)):
+        path = detector.export("onnx", f"{quantize}.onnx", quantize, dynamic_batch=True)
+        _, found = object_detection.load(path, batch_size=2).predict([image[::-1], image], 0)
+        np.testing.assert_allclose(found.scores[:2], expected.scores[:2], atol=tolerance)
 
 
 @pytest.mark.parametrize("name", [slow(DETR), slow(D_FINE)])

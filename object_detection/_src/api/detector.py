@@ -446,8 +446,8 @@ class Detector:
         Args:
             format: "saved_model", "tflite" or "onnx".
             out: The output folder, or the path of the file.
-            quantize: The quantization of a TFLite model: "float16", "int8", "uint8", or None for no
-                quantization. A "uint8" model takes its input pixels as bytes.
+            quantize: The quantization of an ONNX or TFLite file: "float16", "int8", or None for no
+                quantization. TFLite also has "uint8", which takes its input pixels as bytes.
             data: TFRecords or a folder of images, for calibrating 8-bit quantization. By default
                 the training records.
             nms: If False, a TFLite or ONNX file outputs every candidate's box and scores, for a

@@ -104,7 +104,7 @@ def add_model_verbs(verbs: Verbs) -> None:
     add("model", metavar="MODEL", help=_MODEL.replace(" an exported model,", ""))
     add("--format", required=True, choices=tuple(FORMATS), help="the format to export to")
     add("--out", required=True, metavar="PATH", help="the output folder or file")
-    add("--quantize", choices=QUANTIZATIONS, help="quantize the model, for --format tflite only")
+    add("--quantize", choices=QUANTIZATIONS, help="quantize an ONNX or TFLite file")
     add(
         "--data",
         help=(

@@ -1,5 +1,6 @@
 """Exports a checkpoint as a SavedModel, a TFLite file or an ONNX file, and verifies it."""
 
+import decimal
 import logging
 import os
 from typing import Any
@@ -16,6 +17,7 @@ from object_detection._src.export.saved_models import write_saved_model
 from object_detection._src.export.serving import serving_graph
 from object_detection._src.export.single_file import SingleFile
 from object_detection._src.export.verification import verify
+from object_detection._src.inference.execution import CPU, Device, Execution
 from object_detection._src.loader.resizers import resize_image
 from object_detection._src.loading.file_formats import is_own_export
 from object_detection._src.loading.opening import open_model
@@ -44,16 +46,14 @@ def export(
     export_format = FORMATS[kind]
     if export_format.module:
         file = SingleFile(trained, export_format, options)
-        path, difference = _export_file(file, kind, out, options, overwrite=overwrite)
+        path, report = _export_file(file, kind, out, options, overwrite=overwrite)
         inputs = file.describe_input()
         outputs = file.describe_outputs()
     else:
-        path, difference = _export_folder(trained, out or ".", overwrite=overwrite)
+        path, report = _export_folder(trained, out or ".", overwrite=overwrite)
         inputs = "input_tensor, uint8 [batch, height, width, 3], RGB of any size"
         outputs = export_format.describe_outputs(trained.model.detector.detail_names)
-    summary = f"Wrote {path}."
-    if difference is not None:
-        summary += f" Its detections are within {difference:.1g} of the checkpoint's."
+    summary = f"Wrote {path}. {report}".rstrip()
     logger.info("%s\n  Input: %s\n  Outputs: %s", summary, inputs, outputs)
     tile = trained.card.tile_size
     if tile:
@@ -67,12 +67,11 @@ def export(
 
 def _export_file(
     file: SingleFile, kind: str, out: str, options: ExportOptions, *, overwrite: bool
-) -> tuple[str, float | None]:
+) -> tuple[str, str]:
     """Writes and verifies a single-file export.
 
     Returns:
-        The file's path, and the largest difference in a score, box coordinate, mask or keypoint
-        between the export and the checkpoint. The difference is None if neither detected anything.
+        The file's path, and the result of `checked`.
     """
     path = out
     if files.is_folder(out or ".") or out.endswith(("/", os.sep)):
@@ -89,7 +88,7 @@ def _export_file(
         logger.info("Converting to %s", FORMATS[kind].title)
         draft_path = os.path.join(draft, name)
         files.write(draft_path, file.content())
-        return path, checked(file.trained, draft_path, options.quantize)
+        return path, checked(file.trained, draft_path, options)
 
 
 def _is_earlier_export(path: str) -> bool:
@@ -109,45 +108,65 @@ def source_files(trained: Trained) -> list[str]:
     return [*(files.join(folder, each) for each in checkpoint), trained.pipeline.path, label_map]
 
 
-def _export_folder(trained: Trained, out: str, *, overwrite: bool) -> tuple[str, float | None]:
+def _export_folder(trained: Trained, out: str, *, overwrite: bool) -> tuple[str, str]:
     """Writes and verifies a SavedModel.
 
     Returns:
-        The path to load the SavedModel from, and the largest difference in a score, box coordinate,
-        mask or keypoint between the export and the checkpoint. The difference is None if neither
-        detected anything.
+        The path to load the SavedModel from, and the result of `checked`.
     """
     with staging.staged(out, expected=["saved_model.pb"], overwrite=overwrite) as draft:
         logger.info("Converting to SavedModel")
         write_saved_model(trained, serving_graph(trained.model), draft)
-        difference = checked(trained, draft)
+        report = checked(trained, draft)
     if holds_checkpoints(out):  # The folder's own path would open the checkpoints instead.
-        return files.join(out, "saved_model.pb"), difference
-    return out, difference
+        return files.join(out, "saved_model.pb"), report
+    return out, report
 
 
 def checked(
-    trained: Trained, path: str, quantize: str | None = None, size: Any = None
-) -> float | None:
+    trained: Trained, path: str, options: ExportOptions | None = None, size: Any = None
+) -> str:
     """Opens a written export, and verifies it against the checkpoint on a few test images.
 
     Args:
         trained: The model that was exported.
         path: The export.
-        quantize: The export's quantization, which sets the tolerance.
+        options: The export's options. Its quantization sets the tolerance.
         size: The export's input height and width, if it accepts only one size.
 
     Returns:
-        The largest difference in a score, box coordinate, mask or keypoint between the export and
-        the checkpoint, or None if neither detected anything.
+        Sentences for the user on how far the export is from the checkpoint. They are empty if
+        neither detected anything.
 
     Raises:
         RunError: If a difference exceeds the tolerance.
     """
-    images = samples.trial_images(trained)
+    options = options or ExportOptions()
+    images = samples.trial_images(trained, options.data if options.is_calibrated else None)
+    origin = "of your images"
+    if not images:
+        images = samples.generated_images()
+        origin = "generated images"
     if size:
         images = [resize_image(image, size).numpy().astype("uint8") for image in images]
-    return verify(trained, open_model(path, Findings()), images, quantize)
+    # The CPU computes exactly in float32, which a GPU may not.
+    runner = open_model(path, Findings(), execution=Execution(Device(CPU)))
+    agreement = verify(trained, runner, images, options.quantize)
+    if agreement is None:
+        return ""
+    report = f"Its detections are within {_rounded_up(agreement.largest)} of the checkpoint's."
+    if options.quantize:
+        report += (
+            f"\n  Checked on {len(images)} {origin}, where the median detection differs by "
+            f"{_rounded_up(agreement.median)}. Measure the change in mAP with `evaluate`."
+        )
+    return report
+
+
+def _rounded_up(difference: float) -> str:
+    """Writes a difference with two significant digits, and never as less than it is."""
+    rounded = decimal.Context(2, decimal.ROUND_UP).create_decimal(difference)
+    return f"{float(rounded):g}"
 
 
 def _check_options(kind: str, options: ExportOptions) -> None:
@@ -162,8 +181,13 @@ def _check_options(kind: str, options: ExportOptions) -> None:
             name for name, row in FORMATS.items() if quantize in row.quantizations
         )
         raise UserError(
-            f"Only {supporting_formats} can be quantized. Change {flag('format')}, or remove "
-            f"{flag('quantize')} to export {kind} in float32."
+            f"Only {supporting_formats} can be quantized to {quantize}. Change {flag('format')} or "
+            f"{flag('quantize')}, or remove {flag('quantize')} to export {kind} in float32."
+        )
+    if options.dynamic_batch and not FORMATS[kind].has_dynamic_batch:
+        raise UserError(
+            f"A {FORMATS[kind].title} file takes one image at a time. Remove "
+            f"{flag('dynamic_batch', True)}, or export with {flag('format', 'onnx')}."
         )
     if not (options.nms or FORMATS[kind].module):
         raise UserError(

@@ -1,6 +1,6 @@
 """Splits a one-stage detector into network, decoding and NMS, for export to TFLite and ONNX.
 
-The exported graphs take one image [1, H, W, 3] that is already resized and padded. Its pixel values
+The exported graphs take images [B, H, W, 3] that are already resized and padded. Their pixel values
 run from -1 to 1 for every backbone, because most on-device inference scripts normalize images to
 that range.
 """
@@ -20,6 +20,7 @@ from object_detection._src.models.families import FAMILIES
 from object_detection._src.models.network import OneStageNetwork
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.nms import NonMaxSuppression
+from object_detection._src.ops.structures import shape_of
 from slim.mode import Mode
 
 LEAST_SCORE = 1e-8
@@ -31,12 +32,14 @@ class OneStage:
     Attributes:
         name: The model's name.
         detector: The model's network.
-        image: The spec of the input, [1, H, W, channels].
+        image: The spec of the input, [B, H, W, channels]. B is 1, or None for any batch size.
         rounds: Whether the graph includes the fake quantization of quantization-aware training.
         example: The network's outputs for a blank image, which give the shapes and the anchors.
     """
 
-    def __init__(self, model: Model, format_name: str, *, rounds: bool = False) -> None:
+    def __init__(
+        self, model: Model, format_name: str, *, rounds: bool = False, dynamic_batch: bool = False
+    ) -> None:
         """Checks that the model is a supported one-stage detector, and runs it on a blank image.
 
         Args:
@@ -44,6 +47,7 @@ class OneStage:
             format_name: The export format, for error messages.
             rounds: Whether to include a quantization-aware model's fake quantization ops, which
                 give the converter the range of each tensor.
+            dynamic_batch: Whether the graphs take any number of images, and not only one.
 
         Raises:
             UserError: If the model has two stages, no fixed input size, or predicts masks and also
@@ -71,9 +75,10 @@ class OneStage:
             )
         self.name = model.name
         self.detector: Any = detector
-        self.image = tf.TensorSpec([1, *size, model.resizer.channels], name="image")
+        batch_size = None if dynamic_batch else 1
+        self.image = tf.TensorSpec([batch_size, *size, model.resizer.channels], name="image")
         self.rounds = rounds
-        self.example = self.predict(tf.zeros(self.image.shape))
+        self.example = self.predict(tf.zeros([1, *self.image.shape[1:]]))
 
     @staticmethod
     def fits(model: Model) -> bool:
@@ -91,7 +96,9 @@ class OneStage:
     def raw_specs(self) -> list[tf.TensorSpec]:
         """The names and shapes of the tensors that `network` returns and `candidates` takes."""
         raw = self.detector.raw(self.example)
-        return [tf.TensorSpec(x.shape, name=name) for name, x in raw.items()]
+        return [
+            tf.TensorSpec(self.image.shape[:1] + x.shape[1:], name=name) for name, x in raw.items()
+        ]
 
     @property
     def nms(self) -> NonMaxSuppression:
@@ -114,7 +121,7 @@ class OneStage:
 
         def best_score(lowered_output: str) -> float:
             raw = (
-                tf.fill(spec.shape, -30.0 if spec.name == lowered_output else 0.0)
+                tf.fill([1, *spec.shape[1:]], -30.0 if spec.name == lowered_output else 0.0)
                 for spec in self.raw_specs
             )
             return float(tf.reduce_max(self.candidates(*raw)["scores"]))
@@ -122,12 +129,12 @@ class OneStage:
         return [spec.name for spec in self.raw_specs if best_score(spec.name) < LEAST_SCORE]
 
     def predict(self, normalized: tf.Tensor) -> Any:
-        """Runs the detector in inference mode on an already normalized image [1, H, W, C]."""
-        true_sizes = tf.constant([self.image.shape.as_list()[1:3]])
+        """Runs the detector in inference mode on already normalized images [B, H, W, C]."""
+        true_sizes = self._true_sizes(normalized)
         return self.detector.predict(normalized, true_sizes, Mode(False, rounds=self.rounds))
 
     def network(self, image: tf.Tensor) -> dict[str, tf.Tensor]:
-        """Runs the network on an image [1, H, W, C] from -1 to 1, and returns its raw outputs."""
+        """Runs the network on images [B, H, W, C] from -1 to 1, and returns its raw outputs."""
         outputs = self.predict(_normalize_by_convolution(self.detector.normalize, image))
         return self.detector.raw(outputs)
 
@@ -135,8 +142,8 @@ class OneStage:
         """Decodes the network's raw outputs into the candidates for NMS.
 
         Returns:
-            "boxes" [1, A, 4], as ymin, xmin, ymax, xmax in fractions of the padded image, and
-            "scores" [1, A, C].
+            "boxes" [B, A, 4], as ymin, xmin, ymax, xmax in fractions of the padded image, and
+            "scores" [B, A, C].
         """
         boxes, scores = self.detector.candidates(self._outputs(raw))
         return {"boxes": boxes, "scores": scores}
@@ -148,8 +155,8 @@ class OneStage:
 
         Args:
             raw: The network's raw outputs.
-            sources: [1, M]: each detection's index among the boxes before NMS.
-            boxes: [1, M, 4]: the detections' boxes. An empty box marks a padding row, whose masks
+            sources: [B, M]: each detection's index among the boxes before NMS.
+            boxes: [B, M, 4]: the detections' boxes. An empty box marks a padding row, whose masks
                 and keypoints are zeros.
         """
         details = self.detector.details(self._outputs(raw), sources, boxes)
@@ -159,6 +166,10 @@ class OneStage:
     def _outputs(self, raw: Iterable[tf.Tensor]) -> Any:
         """Packs raw output tensors into the detector's own output structure."""
         return self.detector.with_raw(self.example, list(raw))
+
+    def _true_sizes(self, batch: tf.Tensor) -> tf.Tensor:
+        """Returns the input's height and width, int32 [B, 2], for each row of `batch` [B, ...]."""
+        return tf.tile([self.image.shape.as_list()[1:3]], [shape_of(batch)[0], 1])
 
 
 def _normalize_by_convolution(

@@ -20,14 +20,14 @@ from object_detection._src.loading.trained import Trained
 
 Image = NDArray[np.uint8]
 _TRIAL_IMAGES = 3
-_CALIBRATION_IMAGES = 100
+_GRAIN = 12.0  # The standard deviation of the noise in a generated image, in levels of 255.
 
 
-def trial_images(trained: Trained) -> list[Image]:
-    """Returns a few RGB images to verify an export on.
+def trial_images(trained: Trained, data: str | None = None) -> list[Image]:
+    """Returns a few of the user's RGB images to verify an export on, or none if none is at hand.
 
-    The images come from the config's evaluation or training records. If those records are not
-    available, synthetic images of random geometric shapes are generated.
+    The images come from the config's evaluation or training records, or else from the calibration
+    `data`.
     """
     config = trained.pipeline.config
     for reader in (*config.eval_input_reader, config.train_input_reader):
@@ -37,28 +37,42 @@ def trial_images(trained: Trained) -> list[Image]:
                 images = list(_sample_images(_index_records(patterns), _TRIAL_IMAGES))
                 if images:
                     return images
+    if data:
+        return list(calibration_images(trained, data, _TRIAL_IMAGES))
+    return []
+
+
+def generated_images() -> list[Image]:
+    """Returns a few RGB images of random geometric shapes, in place of `trial_images`.
+
+    The images have a camera's noise. In flat areas a transformer's tokens are nearly alike, and a
+    float32 rounding error can then move a query's box by more than the check allows.
+    """
     rng = np.random.default_rng(0)
-    return [decode_image(draw_shapes("", rng).encoded) for _ in range(_TRIAL_IMAGES)]
+    shapes = [decode_image(draw_shapes("", rng).encoded) for _ in range(_TRIAL_IMAGES)]
+    noisy = (image + rng.normal(0, _GRAIN, image.shape) for image in shapes)
+    return [image.clip(0, 255).astype(np.uint8) for image in noisy]
 
 
-def calibration_images(trained: Trained, data: str | None) -> Iterator[Image]:
+def calibration_images(trained: Trained, data: str | None, count: int) -> Iterator[Image]:
     """Returns an iterator over the RGB images to calibrate 8-bit quantization on.
 
     Args:
         trained: The model. Its training records are used if `data` is not given.
         data: A path or a glob pattern of TFRecord files, or a folder of images.
+        count: The largest number of images.
 
     Raises:
         UserError: If there are no images. The error is raised by this call, before iteration
             starts.
     """
     if data and files.is_folder(data):
-        return _folder_images(data)
+        return _folder_images(data, count)
     patterns = list(trained.pipeline.config.train_input_reader.tf_record_input_reader.input_path)
     if data:
         patterns = [data]
     try:
-        images = _sample_images(_index_records(patterns), _CALIBRATION_IMAGES)
+        images = _sample_images(_index_records(patterns), count)
         first = next(images, None)
         if first is None:
             raise UserError("none of the records has an image.")
@@ -70,14 +84,14 @@ def calibration_images(trained: Trained, data: str | None) -> Iterator[Image]:
     return itertools.chain([first], images)
 
 
-def _folder_images(folder: str) -> Iterator[Image]:
-    """Returns an iterator over an evenly spaced sample of the images under a folder."""
+def _folder_images(folder: str, count: int) -> Iterator[Image]:
+    """Returns an iterator over up to `count` evenly spaced images under a folder."""
     found = [path for path in files.walk(folder) if path.lower().endswith(IMAGE_SUFFIXES)]
     if not found:
         raise UserError(
             f"{folder} holds no images to calibrate on. Pass another folder with {flag('data')}."
         )
-    return (read_image(found[number]) for number in _evenly_spaced(len(found), _CALIBRATION_IMAGES))
+    return (read_image(found[number]) for number in _evenly_spaced(len(found), count))
 
 
 def _evenly_spaced(length: int, count: int) -> list[int]:

@@ -37,19 +37,27 @@ class SingleFile:
         self.trained = _with_fixed_input_size(trained)
         self._format = form
         model = self.trained.model
-        options = _for_model(options, model)
+        if form.quantizes_whole_network:
+            options = _for_model(options, model)
         self._options = options
         is_whole = form.holds_any_model and options.nms and not OneStage.fits(model)
+        if is_whole:
+            _check_whole_model_options(options, form, model)
         title = form.title
         if not options.nms:
             title += " without NMS"
         quantizer = model.detector.quantizer
         uses_fake_quantization = bool(
-            options.is_calibrated and quantizer and quantizer.has_rounded()
+            options.is_calibrated
+            and form.quantizes_whole_network
+            and quantizer
+            and quantizer.has_rounded()
         )
         self._stage: OneStage | None = None  # None if the model is converted as one whole graph.
         if not is_whole:
-            self._stage = OneStage(model, title, rounds=uses_fake_quantization)
+            self._stage = OneStage(
+                model, title, rounds=uses_fake_quantization, dynamic_batch=options.dynamic_batch
+            )
         details = model.detector.detail_names
         if details and not options.nms:
             raise UserError(
@@ -76,7 +84,8 @@ class SingleFile:
         if self._stage is None:
             return "image, uint8 [1, height, width, 3], RGB of any size"
         resizer = self.trained.model.resizer
-        shape = self._stage.image.shape.as_list()
+        _, height, width, channels = self._stage.image.shape
+        shape = f"[{self._batch}, {height}, {width}, {channels}]"
         fit = "stretched to that size"
         if not isinstance(resizer, FixedShape):
             color = ", ".join(f"{value:.0f}" for value in resizer.pad_color)
@@ -90,9 +99,16 @@ class SingleFile:
         if self._stage is None or self._options.nms:
             return self._format.describe_outputs(self.trained.model.detector.detail_names)
         return (
-            "boxes [1, candidates, 4] and scores [1, candidates, classes], for NMS within each "
-            f"class at an IoU of {self._stage.nms.iou_threshold:.2g}"
+            f"boxes [{self._batch}, candidates, 4] and scores [{self._batch}, candidates, "
+            f"classes], for NMS within each class at an IoU of {self._stage.nms.iou_threshold:.2g}"
         )
+
+    @property
+    def _batch(self) -> str:
+        """The batch dimension, as the descriptions show it."""
+        if self._options.dynamic_batch:
+            return "batch"
+        return "1"
 
     def _calibration(self) -> Calibration:
         """Returns a function that yields the inputs to calibrate 8-bit quantization on.
@@ -109,7 +125,9 @@ class SingleFile:
             return lambda: extremes
         images: Iterable[samples.Image] = ()
         if options.is_calibrated:
-            images = samples.calibration_images(trained, options.data)
+            images = samples.calibration_images(
+                trained, options.data, self._format.calibration_images
+            )
         inputs = [tf.saturate_cast(trained.model.resizer(x).image + 0.5, tf.uint8) for x in images]
 
         def calibration() -> Iterator[Any]:
@@ -121,6 +139,26 @@ class SingleFile:
                 yield image
 
         return calibration
+
+
+def _check_whole_model_options(options: ExportOptions, form: ExportFormat, model: Model) -> None:
+    """Raises `UserError` for the options that a model lacks if it is converted as one graph."""
+    if options.quantize:
+        option = flag("quantize", options.quantize)
+    elif options.dynamic_batch:
+        option = flag("dynamic_batch", True)
+    else:
+        return
+    if isinstance(model.detector, OneStageNetwork):
+        reason = "does not stretch images to a fixed input size"
+        advice = "give its config a fixed_shape_resizer"
+    else:
+        reason = "has two stages"
+        advice = f"train a one-stage model, such as {flag('model', 'small')}"
+    raise UserError(
+        f"{model.name} {reason}, so it cannot be exported to {form.title} with {option}. Leave "
+        f"that option out, or {advice}."
+    )
 
 
 def _with_fixed_input_size(trained: Trained) -> Trained:

@@ -53,9 +53,16 @@ class Difference(NamedTuple):
     allowed: float
 
 
+class Agreement(NamedTuple):
+    """How far an export's top detections are from its checkpoint's, over all the test images."""
+
+    largest: float  # The largest difference in a score, box edge, mask probability or keypoint.
+    median: float  # The median of the detections' differences in score or box edge.
+
+
 def verify(
     trained: Trained, export: Runner, images: Sequence[Image], quantize: str | None
-) -> float | None:
+) -> Agreement | None:
     """Checks that an export's detections agree with the checkpoint's on every image.
 
     Args:
@@ -65,8 +72,7 @@ def verify(
         quantize: The export's quantization, which sets the tolerance.
 
     Returns:
-        The largest difference in a score, a box coordinate, a mask probability or a keypoint, or
-        None if neither model detected anything.
+        The measured differences, or None if neither model detected anything.
 
     Raises:
         RunError: If a difference exceeds its tolerance.
@@ -78,6 +84,7 @@ def verify(
     has_ties = has_proposals or detector.nms.soft_sigma > 0
     is_exact = not has_ties and quantize not in _8_BITS
     differences: list[float] = []
+    distances: list[float] = []
     for number, image in enumerate(images, start=1):
         with _full_precision():
             found = export(image)
@@ -91,7 +98,7 @@ def verify(
                     f"was written. {advice}"
                 )
         if len(found.scores) or len(reference.found.scores):
-            differences.extend(comparison.invented(found, reference, box_weight=1))
+            distances.extend(comparison.invented(found, reference, box_weight=1))
             differences.extend(comparison.missed(found, reference))
             differences.append(comparison.mask_difference(found, reference))
             differences.append(comparison.keypoint_difference(found, reference))
@@ -101,7 +108,9 @@ def verify(
             "anything in the test images. Check the export with `predict` or `evaluate`."
         )
         return None
-    return float(max(differences))
+    return Agreement(
+        float(max(differences + distances)), float(np.median(distances or differences))
+    )
 
 
 def _differences(

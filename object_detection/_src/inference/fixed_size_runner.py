@@ -1,12 +1,16 @@
 """Defines the base class for running ONNX and TFLite files that have a fixed input size."""
 
 import abc
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.artifacts.card import ModelCard
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import flag
 from object_detection._src.config.model_block import block_of
+from object_detection._src.inference.execution import Execution
 from object_detection._src.inference.resizing import FixedInput
 from object_detection._src.inference.runner import Runner
 from object_detection._src.structures.instances import Instances
@@ -16,6 +20,15 @@ def input_of(card: ModelCard) -> FixedInput | None:
     """Returns the input size and resizing in a model's config, or None if the size is not fixed."""
     assert card.pipeline is not None
     return FixedInput.from_config(block_of(card.pipeline.config).image_resizer)
+
+
+def warn_of_fixed_precision(execution: Execution, findings: Findings) -> None:
+    """Warns if `mixed_precision` is set, because an exported file has a precision of its own."""
+    if execution.mixed_precision is not None:
+        findings.warn(
+            f"{flag('mixed_precision')} has no effect on an ONNX or TFLite file, whose precision "
+            f"is chosen when it is exported, with {flag('quantize')}."
+        )
 
 
 class FixedSizeRunner(Runner):
@@ -29,12 +42,18 @@ class FixedSizeRunner(Runner):
         self._fixed_input = fixed_input
 
     def _detect(self, image: NDArray[np.uint8]) -> Instances:
-        pixels, unpadded_fraction = self._fixed_input(image)
-        return self._run(pixels[np.newaxis]).rescaled(1 / np.asarray(unpadded_fraction))
+        return self._detect_batch([image])[0]
+
+    def _detect_batch(self, images: Sequence[NDArray[np.uint8]]) -> list[Instances]:
+        resized, unpadded_fractions = zip(*map(self._fixed_input, images), strict=True)
+        return [
+            found.rescaled(1 / fraction)
+            for found, fraction in zip(self._run(resized), unpadded_fractions, strict=True)
+        ]
 
     @abc.abstractmethod
-    def _run(self, pixels: NDArray[np.float32]) -> Instances:
-        """Runs the model on resized RGB pixels [1, H, W, 3], from 0 to 255.
+    def _run(self, images: Sequence[NDArray[np.float32]]) -> list[Instances]:
+        """Runs the model on 1 to `batch_size` resized RGB images [H, W, 3], from 0 to 255.
 
         The returned boxes are fractions of the padded image.
         """

@@ -4,7 +4,7 @@ import dataclasses
 import io
 import threading
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,14 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.machine import cores
 from object_detection._src.base.runtime import optional_module
+from object_detection._src.base.wording import flag
 from object_detection._src.config.model_block import block_of
-from object_detection._src.inference.execution import Execution
-from object_detection._src.inference.fixed_size_runner import FixedSizeRunner, input_of
+from object_detection._src.inference.execution import CPU, Device, Execution
+from object_detection._src.inference.fixed_size_runner import (
+    FixedSizeRunner,
+    input_of,
+    warn_of_fixed_precision,
+)
 from object_detection._src.inference.normalization import (
     UNIT_RANGE,
     Normalization,
@@ -49,8 +54,11 @@ def open_file(
     Args:
         path: The TFLite file.
         card_beside: Builds a `ModelCard` from the files in the folder of `path`.
-        findings: Collects a warning if the input normalization has to be guessed.
+        findings: Collects a warning if the input normalization has to be guessed, and for each
+            setting of `execution` that has no effect.
+        execution: How to run the model. A TFLite file runs on the CPU, one image at a time.
     """
+    _check_execution(execution, findings)
     content = files.read(path)
     interpreter = _interpreter(path, content)
     image = interpreter.get_input_details()[0]
@@ -91,6 +99,20 @@ def has_card(content: bytes) -> bool:
         return KEY in zipfile.ZipFile(io.BytesIO(content)).namelist()
     except zipfile.BadZipFile:
         return False
+
+
+def _check_execution(execution: Execution, findings: Findings) -> None:
+    """Refuses any device but the CPU, and warns of the settings that a TFLite file ignores."""
+    if execution.device not in (None, Device(CPU)):
+        raise UserError(
+            f"{flag('device')} is {execution.device}, but a TFLite file runs only on the CPU here. "
+            f"For another device, export with {flag('format', 'onnx')}."
+        )
+    if execution.batch_size not in (None, 1):
+        findings.warn(
+            f"{flag('batch_size')} has no effect: a TFLite file takes one image at a time."
+        )
+    warn_of_fixed_precision(execution, findings)
 
 
 def _interpreter(path: str, content: bytes) -> Any:
@@ -180,7 +202,11 @@ class TfliteRunner(FixedSizeRunner):
         self._output_indices = [output["index"] for output in outputs]
         self.has_masks = "masks" in self._optional_outputs
 
-    def _run(self, pixels: NDArray[np.float32]) -> Instances:
+    def _run(self, images: Sequence[NDArray[np.float32]]) -> list[Instances]:
+        return [self._run_one(pixels[np.newaxis]) for pixels in images]
+
+    def _run_one(self, pixels: NDArray[np.float32]) -> Instances:
+        """Runs the model on a batch of one image, [1, H, W, 3]."""
         image = self._as_input(pixels)
         with self._lock:
             self._interpreter.set_tensor(self._input["index"], image)

@@ -3,7 +3,9 @@
 import importlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypedDict
+
+from object_detection._src.base.options import Flag
 
 if TYPE_CHECKING:
     from object_detection._src.artifacts.card import ModelCard
@@ -19,6 +21,9 @@ _SERVING_OUTPUTS = "detection_boxes, detection_scores, detection_classes (from 1
 class FormatOptions(TypedDict, total=False):
     """The options of `export` that only some formats support."""
 
+    dynamic_batch: Annotated[bool, Flag()]
+    """Make an ONNX file take any number of images at once. By default it takes one."""
+
 
 @dataclass(frozen=True)
 class ExportOptions:
@@ -27,6 +32,7 @@ class ExportOptions:
     quantize: str | None = None  # One of `QUANTIZATIONS`, or None for float32.
     data: str | None = None  # For calibration, in place of the training records.
     nms: bool = True
+    dynamic_batch: bool = False
     weights_only: bool = False  # With "int8": the activations stay in float32. The model decides.
 
     @property
@@ -66,6 +72,10 @@ class ExportFormat:
         quantizations: The values of `ExportOptions.quantize` that the format supports.
         holds_any_model: Whether the format also supports two-stage detectors, and models without a
             fixed input size. Its writer then defines `convert_whole`.
+        has_dynamic_batch: Whether the format's models can take any number of images at once.
+        quantizes_whole_network: Whether 8-bit quantization covers all of a network, as an integer
+            accelerator needs. Otherwise the arithmetic on boxes and scores stays in float32.
+        calibration_images: The number of images that 8-bit quantization is calibrated on.
     """
 
     title: str
@@ -74,6 +84,9 @@ class ExportFormat:
     module: str = ""
     quantizations: tuple[str, ...] = ()
     holds_any_model: bool = False
+    has_dynamic_batch: bool = False
+    quantizes_whole_network: bool = False
+    calibration_images: int = 0
 
     def describe_outputs(self, details: Iterable[str]) -> str:
         """Describes the outputs for the user. `details` names optional outputs, such as "masks"."""
@@ -88,19 +101,24 @@ class ExportFormat:
 
 
 FORMATS = {
-    "saved_model": ExportFormat("SavedModel", _SERVING_OUTPUTS),
+    "saved_model": ExportFormat("SavedModel", _SERVING_OUTPUTS, has_dynamic_batch=True),
     "tflite": ExportFormat(
         "TFLite",
         "boxes, classes (from 0), scores, count, in this order",
         output_prefix="",
         module=".tflite",
         quantizations=("float16", "int8", "uint8"),
+        quantizes_whole_network=True,
+        calibration_images=100,
     ),
     "onnx": ExportFormat(
         "ONNX",
         _SERVING_OUTPUTS,
         module=".onnx",
+        quantizations=("float16", "int8"),
         holds_any_model=True,
+        has_dynamic_batch=True,
+        calibration_images=16,
     ),
 }
 QUANTIZATIONS = tuple(dict.fromkeys(q for row in FORMATS.values() for q in row.quantizations))

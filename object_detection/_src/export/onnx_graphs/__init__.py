@@ -1,0 +1,1 @@
+"""Builds, simplifies and quantizes the graph of an ONNX export."""

@@ -1,0 +1,131 @@
+"""Quantizes a network to 8 bits, with ONNX Runtime's quantizer.
+
+Convolutions get static activation ranges from calibration. Dense layers measure their input's range
+on each run, because a transformer's activations vary too much between images for a static range.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from typing import Any
+
+from object_detection._src.base.runtime import optional_module
+from object_detection._src.export.formats import Calibration
+from object_detection._src.export.onnx_graphs.editing import DENSE_OPS, Graph, Node, attribute, onnx
+from object_detection._src.export.onnx_graphs.layers import precise_nodes
+from object_detection._src.export.onnx_graphs.rounding import rounded
+from object_detection._src.export.onnx_graphs.smoothing import smooth
+from object_detection._src.export.onnx_graphs.statistics import LayerGroup, measure
+
+_SHAPING_OPS = ("Pad", "Reshape", "Resize")  # Only their first input holds features.
+# The ops that stay in 8 bits where they lie between convolutions.
+_LINKING_OPS = (
+    *_SHAPING_OPS,
+    "Add",
+    "Clip",
+    "Concat",
+    "GlobalAveragePool",
+    "HardSigmoid",
+    "MaxPool",
+    "Mul",
+    "Relu",
+)
+
+
+def in_int8(model: Any, images: Calibration) -> Any:
+    """Returns a network whose convolutions and dense layers compute on 8-bit integers.
+
+    The layers that predict boxes and scores stay in float32. `model` is changed.
+    """
+    precise = precise_nodes(model)
+    graph = Graph(model.graph)
+    layers = [node for node in graph.nodes if graph.is_layer(node) and node.name not in precise]
+    dense_layers = [node.name for node in layers if node.op_type in DENSE_OPS]
+    convolutions = {node.name for node in layers if node.op_type == "Conv"}
+    convolutional_nodes = _with_linking_nodes(graph, convolutions)
+    # A depthwise filter has too few weights for their errors to cancel.
+    full_layers = [node for node in layers if attribute(node, "group", 1) == 1]
+    for group in measure(model, full_layers, images):
+        if group.layers[0].op_type in DENSE_OPS:
+            smooth(graph, group)
+        _round_kernels(graph, group)
+    graph.tidy()
+
+    if dense_layers:
+        # The quantizer turns a Gemm into a MatMul with this suffix.
+        names = [*dense_layers, *(f"{name}_MatMul" for name in dense_layers)]
+        model = _quantized("quantize_dynamic", model, names, op_types_to_quantize=["MatMul"])
+    if convolutions:
+        model = _quantized(
+            "quantize_static",
+            model,
+            convolutional_nodes,
+            calibration_data_reader=_Reader(images()),
+            op_types_to_quantize=["Conv", *_LINKING_OPS],
+            activation_type=_tools().QuantType.QUInt8,
+        )
+    return model
+
+
+def _round_kernels(graph: Graph, group: LayerGroup) -> None:
+    """Rounds the kernels of a group of layers to the levels that the quantizer will store."""
+    for layer in group.layers:
+        kernel = graph.constant(layer.input[1])
+        if layer.op_type == "Conv":
+            matrix = kernel.reshape(len(kernel), -1).T
+            kernel = rounded(matrix, group.statistics.products).T.reshape(kernel.shape)
+        else:
+            kernel = rounded(kernel, group.statistics.products)
+        graph.set_input(layer, 1, kernel)
+
+
+def _with_linking_nodes(graph: Graph, convolutions: set[str]) -> list[str]:
+    """Returns the names of the `convolutions`, and of the nodes that link them to each other."""
+    following: dict[str, Node] = {}  # The nodes that the convolutions alone feed, by output.
+    for node in graph.nodes:
+        features = graph.variable_inputs(node)
+        if node.op_type in _SHAPING_OPS:
+            features = node.input[:1]
+        is_link = node.op_type in _LINKING_OPS and all(name in following for name in features)
+        if is_link or node.name in convolutions:
+            following[node.output[0]] = node
+    names = set(convolutions)
+    for output, node in reversed(following.items()):
+        is_free = node.op_type in ("Relu", "Clip")  # It becomes the end of its input's range.
+        if is_free or any(reader.name in names for reader in graph.consumers(output)):
+            names.add(node.name)
+    return sorted(names)
+
+
+def _quantized(function: str, model: Any, nodes: list[str], **options: Any) -> Any:
+    """Runs one of ONNX Runtime's quantizers on the named `nodes`, and returns the new model."""
+    tools = _tools()
+    # Without this mark, the quantizer logs advice to simplify the graph, which tf2onnx has done.
+    tools.quant_utils.add_pre_process_metadata(model)
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "model.onnx")
+        onnx.save(model, path)
+        getattr(tools, function)(
+            path,
+            path,
+            nodes_to_quantize=nodes,
+            weight_type=tools.QuantType.QInt8,
+            per_channel=True,
+            reduce_range=True,
+            **options,
+        )
+        return onnx.load(path)
+
+
+def _tools() -> Any:
+    return optional_module("onnxruntime.quantization", "onnx")
+
+
+class _Reader:
+    """Feeds images to the quantizer, as its `CalibrationDataReader`."""
+
+    def __init__(self, images: Iterable[Any]) -> None:
+        self._feeds = ({"image": image} for image in images)
+
+    def get_next(self) -> dict[str, Any] | None:
+        return next(self._feeds, None)

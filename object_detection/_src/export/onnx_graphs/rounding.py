@@ -1,0 +1,59 @@
+"""Rounds a layer's weights so that their rounding errors cancel (GPTQ, Frantar et al. 2023).
+
+A layer's inputs are correlated, so the error of one rounded weight can be made up for by the
+weights that are not rounded yet. The rounded weights stay in float32, on exactly the levels that
+ONNX Runtime's quantizer then chooses.
+"""
+
+import numpy as np
+
+from object_detection._src.export.onnx_graphs.statistics import Floats
+
+# Weights have 7 bits. An x86 processor without VNNI sums pairs of products in 16 bits, and with
+# 8-bit weights those sums overflow, so that the same file would give worse results there.
+MAX_LEVEL = 64
+# The share of the mean variance that is added to each input's. It keeps the rounding from relying
+# on correlations that only the calibration images have.
+_DAMPING = 0.01
+_BLOCK_ROWS = 64  # The errors of this many rows are passed on in one matrix product.
+
+
+def rounded(kernel: Floats, moments: Floats) -> Floats:
+    """Returns a kernel [K, N] on 7-bit levels, with one scale for each of its N outputs.
+
+    Args:
+        kernel: The weights from K inputs to N outputs.
+        moments: [K, K]: the sum of `x.T @ x` over the layer's inputs `x` [rows, K].
+    """
+    peaks = np.abs(kernel).max(axis=0)
+    scales = np.where(peaks > 0, peaks / MAX_LEVEL, 1)
+    order = np.argsort(-np.diagonal(moments), kind="stable")  # The largest inputs come first.
+    exact = kernel[order] / scales
+    feedback = _feedback(moments[np.ix_(order, order)])
+    # The quantizer derives each scale from the largest weight, so that weight must not move.
+    is_peak = np.abs(kernel[order]) == peaks
+    lowest = np.where(is_peak, exact.round(), -MAX_LEVEL)
+    highest = np.where(is_peak, exact.round(), MAX_LEVEL)
+
+    levels = np.empty_like(exact)
+    errors = np.empty_like(exact)
+    for start in range(0, len(exact), _BLOCK_ROWS):
+        block = slice(start, start + _BLOCK_ROWS)
+        targets = exact[block] + feedback[block, :start] @ errors[:start]
+        for row, target in enumerate(targets, start):
+            target += feedback[row, start:row] @ errors[start:row]
+            levels[row] = target.round().clip(lowest[row], highest[row])
+            errors[row] = exact[row] - levels[row]
+    return (levels * scales)[np.argsort(order)]
+
+
+def _feedback(moments: Floats) -> Floats:
+    """Returns a lower triangular matrix [K, K]: how much of each earlier row's error a row takes.
+
+    This is the LDL decomposition that GPTQ's updates amount to (Chee et al. 2023), which needs no
+    inverse.
+    """
+    damped = moments.astype(np.float64)
+    damped[np.diag_indices_from(damped)] += _DAMPING * np.diagonal(damped).mean() or 1.0
+    upper = np.linalg.cholesky(damped[::-1, ::-1])[::-1, ::-1]
+    return np.ascontiguousarray((upper / np.diagonal(upper)).T, np.float32)
