@@ -56,8 +56,8 @@ class Export(Runner):
         )
 
 
-def export(model=f"anchor_free {{ {NMS} }}", **card):
-    return Detector(Export(model, **card), "model.onnx")
+def export(model=f"anchor_free {{ {NMS} }}", is_single_label=True, **card):
+    return Detector(Export(model, is_single_label=is_single_label, **card), "model.onnx")
 
 
 def warnings_in(capsys):
@@ -85,8 +85,8 @@ def test_the_options_choose_boxes_with_their_masks_and_keypoints(options, scores
     assert next(export().stream([IMAGE], **options)).scores.tolist() == pytest.approx(scores)
 
 
-def test_a_multi_label_model_keeps_every_class_of_a_box_by_default():
-    detector = export(is_multi_label=True)
+def test_a_model_that_may_be_multi_label_keeps_every_class_of_a_box_by_default():
+    detector = export(is_single_label=False)
     assert len(detector.predict(IMAGE)) == 5
     assert len(detector.predict(IMAGE, agnostic_nms=True)) == 3
 

@@ -87,21 +87,21 @@ def test_a_second_class_on_a_box_counts_only_in_multi_label_data(true_classes, i
     best = best_of([ImageResult(truth, found)] * 3)
     assert (best.precision, best.recall) == (1, 1)
     card = with_operating_point(ModelCard(None, NAMES), best.as_metrics(NAMES))
-    assert card.is_multi_label == is_multi_label
+    assert card.is_single_label != is_multi_label
 
 
 def test_a_runs_thresholds_go_into_its_card(demo, tmp_path):
     run = RunFolder(str(shutil.copytree(demo, tmp_path / "run")))
     name = object_detection.load(demo).names[2]
     for log in filter(Path.exists, map(Path, (run.metrics, run.evaluator_metrics))):
-        extra = {f"BestF1/threshold/{name}": 0.123, "BestF1/multi_label": 1.0}
+        extra = {f"BestF1/threshold/{name}": 0.123}
         lines = [json.dumps(json.loads(line) | extra) for line in log.read_text().splitlines()]
         log.write_text("\n".join(lines))
     detector = object_detection.load(run.path)
     assert detector.best_thresholds[name] == 0.123
     stored = ModelCard.from_json(card_of(detector).to_json(), "")
     assert stored.best_thresholds_by_name() == detector.best_thresholds
-    assert stored.is_multi_label
+    assert stored.is_single_label
 
 
 def test_best_goes_by_class(project):

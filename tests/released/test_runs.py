@@ -38,7 +38,7 @@ TOLERANCE = 2e-4
 
 def assert_detects(model, picture, expected):
     """Pairs detections by their values, because scores may be too close to order."""
-    found = object_detection.load(model).predict(picture, min_score=0, agnostic_nms=False)
+    found = object_detection.load(model).predict(picture, min_score=0)
     count = len(expected["scores"])
     assert_allclose(found.scores[:count], expected["scores"], 0, TOLERANCE, err_msg=model)
     ours = np.column_stack([found.boxes, found.scores, found.classes])

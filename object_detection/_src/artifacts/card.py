@@ -47,8 +47,8 @@ class ModelCard:
     best_threshold: float | None = None  # The score threshold with the highest F1 in evaluation.
     # The same by class id, for the classes with enough objects that did better at another one.
     class_thresholds: Mapping[int, float] = field(default_factory=dict)
-    # Whether the evaluation data labels one box with several classes, so that predictions may too.
-    is_multi_label: bool = False
+    # Whether the evaluation data is known to give each box one class. Predictions then do too.
+    is_single_label: bool = False
     # Returns the images that the model was trained on. Only evaluating and exporting need them.
     training_images: Callable[[], TrainingImages] = TrainingImages
 
@@ -125,8 +125,8 @@ class ModelCard:
             values["best_threshold"] = self.best_threshold
         if self.class_thresholds:
             values["class_thresholds"] = self.class_thresholds
-        if self.is_multi_label:
-            values["multi_label"] = True
+        if self.is_single_label:
+            values["single_label"] = True
         return json.dumps(values, indent=1)
 
     @classmethod
@@ -156,7 +156,7 @@ class ModelCard:
                 suppression=suppression,
                 best_threshold=best_threshold,
                 class_thresholds=class_thresholds,
-                is_multi_label=bool(values.get("multi_label")),
+                is_single_label=bool(values.get("single_label")),
                 training_images=lambda: images,
             )
         except UserError:

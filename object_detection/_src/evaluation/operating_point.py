@@ -12,7 +12,7 @@ from object_detection._src.artifacts.card import ModelCard
 
 OPERATING_POINT = "BestF1"  # The prefix of the operating point's metric names.
 CLASS_THRESHOLD = f"{OPERATING_POINT}/threshold/"  # A class's name follows.
-_MULTI_LABEL = f"{OPERATING_POINT}/multi_label"
+_SINGLE_LABEL = f"{OPERATING_POINT}/single_label"
 # A class's threshold easily fits noise, and then lowers the F1 on new images (docs/thresholds.md).
 # So it needs this many objects, and it is shrunk towards the overall threshold: by half if the
 # square of its gain's z-score is `_SHRINKAGE`, and by less if the gain is more certain.
@@ -54,14 +54,14 @@ class OperatingPoint:
         for class_id, name in _unique_names(names).items():
             if class_id in self.class_thresholds:
                 metrics[CLASS_THRESHOLD + name] = self.class_thresholds[class_id]
-        if self.is_multi_label:
-            metrics[_MULTI_LABEL] = 1.0
+        metrics[_SINGLE_LABEL] = float(not self.is_multi_label)
         return metrics
 
 
 def with_operating_point(card: ModelCard, metrics: Mapping[str, Any]) -> ModelCard:
     """Returns `card` with the best thresholds in an evaluation's metrics, if they have any."""
-    card = replace(card, is_multi_label=card.is_multi_label or _MULTI_LABEL in metrics)
+    if _SINGLE_LABEL in metrics:
+        card = replace(card, is_single_label=bool(metrics[_SINGLE_LABEL]))
     if not metrics.get(f"{OPERATING_POINT}/f1"):
         return card
     # With `use_display_name: false`, the metrics have the names in the records.

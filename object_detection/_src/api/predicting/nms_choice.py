@@ -70,7 +70,7 @@ class NmsChoice:
 
     def other_class_iou(self, card: ModelCard) -> float:
         """Returns the IoU threshold of NMS between boxes of different classes. 1.0 disables it."""
-        if self.agnostic_nms is None and not card.is_multi_label:
+        if self.agnostic_nms is None and card.is_single_label:
             return max(SAME_BOX_IOU, self.iou or 0)
         if not self.agnostic_nms:
             return 1.0

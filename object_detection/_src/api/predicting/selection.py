@@ -35,7 +35,8 @@ class SelectionOptions(TypedDict, total=False):
 
     agnostic_nms: Annotated[bool | None, Flag()]
     """Use class-agnostic NMS, so that each object gets one class. By default, boxes of different
-    classes suppress each other only if they are nearly identical."""
+    classes suppress each other only if they are nearly identical, and only in a model that was
+    trained on data with one class for each box."""
 
     max_detections: Annotated[int | None, Flag("N", int)]
     """The maximum number of detections in an image. By default the model's own limit, which
