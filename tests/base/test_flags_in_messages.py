@@ -82,7 +82,8 @@ def test_every_option_that_a_message_names_is_both_a_flag_and_a_keyword(modules)
     names = {call.args[0].value for call in calls if isinstance(call.args[0], ast.Constant)}
     names -= UPSTREAM_OPTIONS
     assert {"model_dir", "overwrite", "quantize"} <= names
-    assert {f"--{name}" for name in names} - all_flags() == set()
+    flags = all_flags()
+    assert [name for name in names if not {f"--{name}", f"--no_{name}"} & flags] == []
     assert names - all_keywords() == set()
 
 

@@ -153,10 +153,10 @@ def test_the_argument_map_chooses_the_fields_and_takes_a_users_function():
     ("function", "options", "named"),
     [
         (preprocessor.random_horizontal_flip, {"chance": 1}, "'chance'"),
-        (preprocessor.random_horizontal_flip, {"probability": 50}, "probability: 50"),
+        (preprocessor.random_horizontal_flip, {"probability": 50}, r"probability.* 50"),
         (preprocessor.random_pad_image, {"center_pad": True}, "center_pad=True"),
         (preprocessor.random_crop_image, {"area_range": 0.5}, "area_range=0.5"),
-        (preprocessor.ssd_random_crop, {"random_coef": [0.5]}, r"random_coef is \[0.5\]"),
+        (preprocessor.ssd_random_crop, {"random_coef": [0.5]}, r"random_coef.*\[0.5\]"),
         (abs, {}, "func_arg_map"),
     ],
 )

@@ -370,11 +370,11 @@ def test_compressed_records_in_a_zip_file(tmp_path):
 
 
 def test_an_unreadable_folder_is_named(tmp_path, monkeypatch):
-    def listdir(path, listdir=os.listdir):
-        if path.endswith("lost+found"):
+    def scandir(path, scandir=os.scandir):
+        if str(path).endswith("lost+found"):
             raise PermissionError(13, "Permission denied")
-        return listdir(path)
+        return scandir(path)
 
     write_tree(tmp_path, SOUND | {"lost+found/a": ""})
-    monkeypatch.setattr(os, "listdir", listdir)
+    monkeypatch.setattr(os, "scandir", scandir)
     assert "lost+found" in read(tmp_path).warnings

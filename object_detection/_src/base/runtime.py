@@ -146,7 +146,7 @@ def _fast_import() -> Iterator[None]:
     """Speeds up an `import tensorflow` inside the `with` block by a third.
 
     It pauses garbage collection, and defers the import of Keras, which would also import pyplot.
-    `tf.keras` still works, because TensorFlow imports Keras on its first use.
+    TensorFlow still imports Keras when a program first uses it.
     """
     was_collecting = gc.isenabled()
     gc.disable()
