@@ -41,7 +41,7 @@ def assert_same(found, expected, tolerance=1e-4):
 def test_lists_tiles_and_evaluations_run_in_batches_with_the_same_results(
     demo, photos, monkeypatch
 ):
-    single = object_detection.load(demo)
+    single = object_detection.load(demo, batch_size=1)
     expected = single.predict(photos, 0.3)
     expected_in_tiles = single.predict(photos[0], 0.3, tile=64)
     expected_metrics = single.evaluate()
@@ -145,9 +145,10 @@ def test_precision_follows_the_device(where, has_bfloat16, gains, asked, dtype, 
     assert bool(findings.warnings) == warns
 
 
-def test_a_gpus_batch_shrinks_as_the_input_grows():
+def test_the_default_batch_shrinks_as_the_input_grows():
     areas = [320 * 320, 640 * 640, 1333 * 1333, 4000 * 4000, None]
     assert [choose_batch_size(area, GPU, Execution()) for area in areas] == [16, 8, 1, 1, 1]
+    assert [choose_batch_size(area, CPU, Execution()) for area in areas] == [4, 1, 1, 1, 1]
     assert choose_batch_size(None, GPU, Execution(batch_size=5)) == 5
 
 

@@ -171,7 +171,8 @@ def test_ctrl_c_keeps_the_results_so_far(labels, detector, demo, project, monkey
         return detect(self, images)
 
     monkeypatch.setattr(runner, "detect_batch", interrupted)
-    project.run(verbs.main, "predict", demo, "in", "--out=out", *labels).ends(130, "Stopped after")
+    flags = "--out=out", "--batch_size=1", *labels
+    project.run(verbs.main, "predict", demo, "in", *flags).ends(130, "Stopped after")
     if labels:
         (annotations,) = Path("out").rglob("*.json")
         names = [image["file_name"] for image in json.loads(annotations.read_text())["images"]]

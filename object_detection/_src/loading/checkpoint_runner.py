@@ -42,6 +42,7 @@ class CheckpointRunner(Runner):
         self._placement = placement
         self._dtype = dtype
         self._nms_changes = nms_changes
+        self._has_run_batch = False
         new_variant = functools.partial(CheckpointRunner, model, placement, dtype, batch_size)
         self._nms_variant = functools.lru_cache(_NMS_VARIANTS_KEPT)(new_variant)
 
@@ -66,7 +67,13 @@ class CheckpointRunner(Runner):
     def _run(self, resized: list[Tensors]) -> list[Instances]:
         """Runs the network on one batch of resized images of the same size."""
         batch = tf.nest.map_structure(lambda *parts: tf.concat(parts, axis=0), *resized)
-        detections = DetectionBatch(**self._network(batch))
+        # A last, lone image is not worth the second that tracing another graph takes.
+        self._has_run_batch |= len(resized) > 1
+        if self._has_run_batch:
+            network = self._network_for_batches
+        else:
+            network = self._network_for_one_image
+        detections = DetectionBatch(**network(batch))
         return [detections.of_image(index) for index in range(len(resized))]
 
     @functools.cached_property
@@ -74,9 +81,17 @@ class CheckpointRunner(Runner):
         return self._graph("resizer", self._define_resizer)
 
     @functools.cached_property
-    def _network(self) -> Function:
-        key = ("network", self._dtype.name, self.batch_size == 1, self._nms_changes)
-        return self._graph(key, self._define_network)
+    def _network_for_one_image(self) -> Function:
+        """A graph for a batch size of 1, whose static shapes allow faster ops and simpler NMS."""
+        return self._network(num_images=1)
+
+    @functools.cached_property
+    def _network_for_batches(self) -> Function:
+        return self._network(num_images=None)
+
+    def _network(self, num_images: int | None) -> Function:
+        key = ("network", self._dtype.name, num_images, self._nms_changes)
+        return self._graph(key, functools.partial(self._define_network, num_images))
 
     def _graph(self, key: object, define: Callable[[], tuple[Function, Specs]]) -> Function:
         """Traces the function that `define` returns, unless its graph is cached under `key`."""
@@ -97,7 +112,7 @@ class CheckpointRunner(Runner):
 
         return resize, {"image": tf.TensorSpec([None, None, 3], tf.uint8)}
 
-    def _define_network(self) -> tuple[Function, Specs]:
+    def _define_network(self, num_images: int | None) -> tuple[Function, Specs]:
         """Returns the detection function to trace, and its input specs.
 
         The function maps a batch of resized images to a dict of `DetectionBatch`'s fields.
@@ -115,9 +130,6 @@ class CheckpointRunner(Runner):
             fields = detector.postprocess(outputs)._asdict()
             return {name: value for name, value in fields.items() if value is not None}
 
-        num_images = None
-        if self.batch_size == 1:  # Static shapes allow faster ops, and NMS without a loop.
-            num_images = 1
         height, width = model.resizer.output_size or (None, None)
         specs = {
             "images": tf.TensorSpec([num_images, height, width, model.resizer.channels]),

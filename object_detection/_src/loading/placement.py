@@ -11,9 +11,12 @@ from object_detection._src.base.runtime import has_fast_bfloat16
 from object_detection._src.base.wording import flag
 from object_detection._src.inference.execution import CPU, GPU, Device, Execution
 
-# Limits on a GPU's default batch size: the total input pixels, and the number of images.
+# Limits on the default batch size: the total input pixels, and the number of images. On a CPU,
+# batches help only with small inputs, whose ops are too short to keep several cores busy.
 _GPU_BATCH_PIXELS = 8 * 640 * 640
 _MAX_GPU_BATCH_SIZE = 16
+_CPU_BATCH_PIXELS = 4 * 320 * 320
+_MAX_CPU_BATCH_SIZE = 4
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,10 @@ def choose_batch_size(input_pixels: int | None, placement: Placement, execution:
     """
     if execution.batch_size is not None:
         return execution.batch_size
-    if not placement.is_gpu or input_pixels is None:
+    if input_pixels is None:
         return 1
-    fitting = _GPU_BATCH_PIXELS // input_pixels
-    return max(1, min(fitting, _MAX_GPU_BATCH_SIZE))
+    if placement.is_gpu:
+        size = min(_GPU_BATCH_PIXELS // input_pixels, _MAX_GPU_BATCH_SIZE)
+    else:
+        size = min(_CPU_BATCH_PIXELS // input_pixels, _MAX_CPU_BATCH_SIZE)
+    return max(size, 1)
