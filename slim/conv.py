@@ -129,7 +129,9 @@ class Conv(tf.Module):
     def apply(
         self, x: tf.Tensor, mode: Mode, affine: Affine | None = None, *, folds: bool = True
     ) -> tf.Tensor:
-        """Convolves `x` without fake-quantizing the output, so an activation can come first.
+        """Convolves `x` without fake-quantizing the output.
+
+        The caller can then apply an activation before it quantizes the result.
 
         Args:
             x: [B, H, W, C]: the feature maps.

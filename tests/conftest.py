@@ -32,6 +32,10 @@ def pytest_collectstart(collector):
     is_module = isinstance(collector, pytest.Module)
     if is_module and collector.path.parent.name not in WITHOUT_TENSORFLOW:
         start_tensorflow()
+        from object_detection._src.loading import placement
+
+        # Predictions are compared with stored and exported ones to float32's precision, on any CPU.
+        placement.has_fast_bfloat16 = lambda: False
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ from object_detection import UserError
 from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.runtime import uses_onednn
 from object_detection._src.cli import verbs
 from object_detection._src.inference.batches import in_batches, paired_with_results
 from object_detection._src.inference.execution import Device, Execution
@@ -64,14 +65,30 @@ def test_lists_tiles_and_evaluations_run_in_batches_with_the_same_results(
     assert sizes[0] == 3
 
 
+def untrained(family, folder):
+    name, override = models.FAMILIES[family]
+    (folder / "config").write_text(models.config_for(name))
+    pipeline = read_pipeline(str(folder / "config"), Findings(), override)
+    model = build_model(pipeline.config.model, seed=0)
+    return CheckpointModel.of(Trained("", 0, pipeline, model, ModelCard(pipeline, {})))
+
+
+@pytest.mark.skipif(not uses_onednn(), reason="bfloat16 needs oneDNN")
+@pytest.mark.parametrize("family", ["anchor_free", "detr", "owl_vit"])
+def test_bfloat16_changes_the_scores_only_slightly(family, tmp_path, small_backbones):
+    model = untrained(family, tmp_path)
+    image = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    built = model.built().model
+    expected = built.detector.postprocess(built.outputs_for(tf.constant(image))).of_image(0)
+    found = CheckpointRunner(model, CPU, tf.bfloat16, batch_size=1)._detect(image)
+    assert found.boxes.dtype == np.float32
+    assert 0 < abs(found.scores[0] - expected.scores[0]) < 0.03
+
+
 @pytest.mark.parametrize("family", models.FAMILIES)
 def test_every_family_runs_a_batch_of_mixed_sizes(family, tmp_path, small_backbones):
-    name, override = models.FAMILIES[family]
-    (tmp_path / "config").write_text(models.config_for(name))
-    pipeline = read_pipeline(str(tmp_path / "config"), Findings(), override)
-    model = build_model(pipeline.config.model, seed=0)
-    trained = Trained("", 0, pipeline, model, ModelCard(pipeline, {}))
-    runner = CheckpointRunner(CheckpointModel.of(trained), CPU, tf.float32, batch_size=3)
+    runner = CheckpointRunner(untrained(family, tmp_path), CPU, tf.float32, batch_size=3)
+    model = runner.trained.model
     rng = np.random.default_rng(0)
     images = [rng.integers(0, 256, (*size, 3), np.uint8) for size in [(64, 64), (48, 80), (64, 64)]]
     found = runner._detect_batch(images)

@@ -149,8 +149,9 @@ class _Reader:
         split = split_of_source(name, self._path_names)
         if mentioned and not split:
             self._findings.note(
-                f"{data.identity} is not read as a split, because its name has other words too. To "
-                f"make it the {mentioned} split, rename it to {mentioned!r}"
+                f"{data.identity} is not read as the {mentioned} split, because its name may "
+                "describe what the images show, as 'test_tubes' does. To make it that split, "
+                f"rename it to {mentioned!r}"
             )
         if split:
             for sample in data.samples:

@@ -174,8 +174,9 @@ def choose_evaluation(
     evaluation = [sample for sample in chosen if sample not in left_out]
     if leaks and not _has_objects(evaluation):
         raise UserError(
-            f"The model was trained on every image with an object in {subject}, such as "
-            f"{leaks[0].path}. Pass other images with {flag('data')}. {advice_to_score_all()}"
+            f"No image with objects is left for evaluation in {subject}, because the model was "
+            f"trained on all such images. One of them is {leaks[0].path}. "
+            f"Pass other images with {flag('data')}. {advice_to_score_all()}"
         )
     if leaks and not name:
         subject = "the images that the model was not trained on"

@@ -1,4 +1,4 @@
-"""Tells the name of a split, such as "test_images", from an ordinary name, such as "test_tubes"."""
+"""Decides whether a file or folder is named after a split: "test_images" is, "test_tubes" not."""
 
 import itertools
 import os
