@@ -89,7 +89,7 @@ def test_a_run_without_ranges_opens_and_goes_on_to_integer_exports(project, fake
     assert (
         project.run(*script, "--trained_checkpoint_prefix=run/model.ckpt-40").succeeds().err == ""
     )
-    project.run(*script, "--trained_checkpoint_prefix=run/model.ckpt-4").refuses("steps 0, 3, 40")
+    project.run(*script, "--trained_checkpoint_prefix=run/model.ckpt-4").refuses("0, 3, 40")
     usual = project.folder / "usual.tflite"
     usual.write_bytes(usual_uint8_conversion("out/tflite_graph.pb", (64, 64)))
     assert convolution_types(usual) == {"uint8"}

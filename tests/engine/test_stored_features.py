@@ -84,7 +84,7 @@ def test_trainers_read_their_own_rows_of_each_batch(stored):
 
 def test_a_run_resumes_to_the_same_bits_and_leaves_the_frozen_stages_alone(stored, fake_evaluation):
     stored.set(models.REFINED)
-    stored.train("--seed=2", model_dir="alone").succeeds("stored for 2 views")
+    stored.train("--seed=2", model_dir="alone").succeeds("2 augmented views")
     stored.train("--seed=2", "--num_train_steps=3").succeeds()
     stored.train("--seed=2").succeeds("Step 7/7")
     first, last = stored_values("alone/ckpt-1"), stored.stored()

@@ -82,7 +82,7 @@ def test_the_filters_combine_and_a_finding_leads_to_its_image(page, tmp_path):
     choose(page, "class", "dog")
     choose(page, "split", "val")
     assert shown_files(page) == [f"val/0{number}.jpg" for number in (1, 3, 5, 7, 9)]
-    choose(page, "finding", "Boxes")
+    choose(page, "finding", "Some boxes")
     assert shown_files(page) == ["val/03.jpg"]
     page.go_back()
     expect(page.locator("#view .card")).to_have_count(5)

@@ -99,7 +99,7 @@ def test_a_run_that_has_only_boxes_opens_and_resumes(pets, monkeypatch):
         ('class_label: "cat"', 'class_label: "bird"', "with keypoints are cat, dog"),
         ('key: "tail"', 'key: "paw"', "for each of nose, tail"),
         ("num_keypoints: 3", "num_keypoints: 17", "the model has 3"),
-        ("offset_peak_radius: 1", 'candidate_ranking_mode: "best"', "Use min_distance"),
+        ("offset_peak_radius: 1", 'candidate_ranking_mode: "best"', "min_distance"),
     ],
 )
 def test_settings_that_do_not_fit_are_refused(old, new, words, pets):
