@@ -90,7 +90,7 @@ class Dense(tf.Module):
         if bias is None:
             return tf.reshape(rows, shape)
         bias = mode.weight(bias)
-        if mode.for_cpu and mode.dtype == tf.float32:
+        if mode.for_cpu and not mode.training and mode.dtype == tf.float32:
             # The reshape keeps the two ops apart. oneDNN's fused form is up to three times slower.
             return tf.nn.bias_add(tf.reshape(rows, shape), bias)
         return tf.reshape(tf.nn.bias_add(rows, bias), shape)

@@ -36,9 +36,9 @@ each_fixture = pytest.mark.parametrize("name", STORED + FULL)
 TOLERANCE = 2e-4
 
 
-def assert_detects(model, picture, expected):
+def assert_detects(model, picture, expected, **options):
     """Pairs detections by their values, because scores may be too close to order."""
-    found = object_detection.load(model).predict(picture, min_score=0)
+    found = object_detection.load(model).predict(picture, min_score=0, **options)
     count = len(expected["scores"])
     assert_allclose(found.scores[:count], expected["scores"], 0, TOLERANCE, err_msg=model)
     ours = np.column_stack([found.boxes, found.scores, found.classes])
@@ -71,7 +71,9 @@ def assert_resumes(run, expected, folder):
     assert (after[-1]["split"], after[-1]["step"]) == ("eval", expected["num_steps"]), printed
     # These follow from the stored weights, step and optimizer state together.
     model = newest_checkpoint(folder)
-    assert_detects(model, expected["picture"], expected["detections_after_resume"])
+    # This version's evaluation marks the run as single-label, which the released code did not do.
+    detections = expected["detections_after_resume"]
+    assert_detects(model, expected["picture"], detections, agnostic_nms=False)
 
 
 @each_fixture
