@@ -117,7 +117,9 @@ class Tracker:
         expected = np.array([track.expected_box(step.number) for track in self._tracks])
         expected = with_margin(expected)
         # Each of these is [tracklets, tracks].
-        is_same_tracklet = np.equal.outer(tracklets, [track.tracklet for track in self._tracks])
+        is_same_tracklet = np.array(
+            [[track.tracklet == tracklet for track in self._tracks] for tracklet in tracklets]
+        )
         track_classes = [track.class_id for track in self._tracks]
         is_same_class = np.equal.outer(step.found.classes[indices], track_classes)
         is_allowed = is_same_tracklet | (ioa(boxes, expected) >= _MIN_REAPPEARING_IOA)
