@@ -12,7 +12,7 @@ from object_detection._src.base.wording import flag
 from object_detection._src.config.model_block import block_of
 from object_detection._src.inference.execution import Execution
 from object_detection._src.inference.resizing import FixedInput
-from object_detection._src.inference.runner import Runner
+from object_detection._src.inference.runner import BatchRunner
 from object_detection._src.structures.instances import Instances
 
 
@@ -31,7 +31,7 @@ def warn_of_fixed_precision(execution: Execution, findings: Findings) -> None:
         )
 
 
-class FixedSizeRunner(Runner):
+class FixedSizeRunner(BatchRunner):
     """Runs a model that has a fixed input size.
 
     The image is resized and padded in NumPy, and the boxes are mapped back to the unpadded image.
@@ -40,9 +40,6 @@ class FixedSizeRunner(Runner):
     def __init__(self, card: ModelCard, fixed_input: FixedInput) -> None:
         self.card = card
         self._fixed_input = fixed_input
-
-    def _detect(self, image: NDArray[np.uint8]) -> Instances:
-        return self._detect_batch([image])[0]
 
     def _detect_batch(self, images: Sequence[NDArray[np.uint8]]) -> list[Instances]:
         resized, unpadded_fractions = zip(*map(self._fixed_input, images), strict=True)

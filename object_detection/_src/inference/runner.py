@@ -62,12 +62,23 @@ class Runner(abc.ABC):
         return changed
 
     def _detect_batch(self, images: Sequence[NDArray[np.uint8]]) -> list[Instances]:
-        """Runs `_detect` on each image. A subclass that can run a batch overrides this method."""
+        """Runs `_detect` on each image. `BatchRunner` is the base of runners that take batches."""
         return [self._detect(image) for image in images]
 
     @abc.abstractmethod
     def _detect(self, image: NDArray[np.uint8]) -> Instances:
         """Returns the detections in an RGB image [H, W, 3], in any order, without padding rows."""
+
+
+class BatchRunner(Runner):
+    """A runner whose model takes batches. A single image runs as a batch of one."""
+
+    def _detect(self, image: NDArray[np.uint8]) -> Instances:
+        return self._detect_batch([image])[0]
+
+    @abc.abstractmethod
+    def _detect_batch(self, images: Sequence[NDArray[np.uint8]]) -> list[Instances]:
+        """Returns each RGB image's detections, in any order, without padding rows."""
 
 
 def tidied(found: Instances) -> Instances:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from object_detection._src.inference.batches import run_in_groups
 from object_detection._src.inference.nms_settings import NmsChanges
-from object_detection._src.inference.runner import Runner
+from object_detection._src.inference.runner import BatchRunner, Runner
 from object_detection._src.loading.changed_nms import with_changed_nms
 from object_detection._src.loading.checkpoint_model import CheckpointModel
 from object_detection._src.loading.graph_cache import Function, Specs, Tensors
@@ -23,7 +23,7 @@ from slim.mode import Mode
 _NMS_VARIANTS_KEPT = 4  # Each variant has its own traced graph.
 
 
-class CheckpointRunner(Runner):
+class CheckpointRunner(BatchRunner):
     """Runs a model in TensorFlow as two graphs, a resizer and a network, traced on first use."""
 
     def __init__(
@@ -54,9 +54,6 @@ class CheckpointRunner(Runner):
 
     def with_nms(self, changes: NmsChanges) -> Runner:
         return self._nms_variant(changes)
-
-    def _detect(self, image: NDArray[np.uint8]) -> Instances:
-        return self._detect_batch([image])[0]
 
     def _detect_batch(self, images: Sequence[NDArray[np.uint8]]) -> list[Instances]:
         with self._placement.scope():

@@ -23,7 +23,7 @@ from object_detection._src.inference.execution import Execution
 from object_detection._src.inference.runner import (
     DETAIL_KEYS,
     SERVING_KEYS,
-    Runner,
+    BatchRunner,
     from_serving,
 )
 from object_detection._src.loading.placement import Placement, choose_batch_size
@@ -41,7 +41,7 @@ INPUT_TYPES = {
 }
 
 
-class GraphRunner(Runner):
+class GraphRunner(BatchRunner):
     """Runs a SavedModel or a frozen graph, from TensorFlow 1 or 2 and with any input type."""
 
     def __init__(
@@ -95,9 +95,6 @@ class GraphRunner(Runner):
                 path = _copy_of_saved_model(path, scratch)
             self._loaded = tf.saved_model.load(path)  # Keeps the function's variables alive.
         return self._loaded.signatures["serving_default"]
-
-    def _detect(self, image: NDArray[np.uint8]) -> Instances:
-        return self._detect_batch([image])[0]
 
     def _detect_batch(self, images: Sequence[NDArray[np.uint8]]) -> list[Instances]:
         return run_in_groups(images, lambda image: image.shape, self._run_together)

@@ -6,8 +6,6 @@ import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.wording import flag
@@ -46,10 +44,6 @@ class NmsChoice:
         iou = self.iou
         if iou is not None and not (_is_number(iou, numbers.Real) and 0 <= iou <= 1):
             raise UserError(f"{flag('iou')} is {iou!r}. It must be a number from 0 to 1.")
-        if not isinstance(self.agnostic_nms, bool | np.bool_ | None):
-            raise UserError(
-                f"{flag('agnostic_nms')} is {self.agnostic_nms!r}. It must be True, False or None."
-            )
         limit = self.max_detections
         if limit is not None and not (_is_number(limit, numbers.Integral) and limit >= 1):
             raise UserError(
@@ -66,7 +60,7 @@ class NmsChoice:
     @property
     def is_per_class(self) -> bool:
         """Whether the user has asked that no box suppress a box of another class."""
-        return self.agnostic_nms is not None and not self.agnostic_nms
+        return self.agnostic_nms is False
 
     def other_class_iou(self, card: ModelCard) -> float:
         """Returns the IoU threshold of NMS between boxes of different classes. 1.0 disables it."""
