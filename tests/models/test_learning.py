@@ -17,30 +17,35 @@ RECIPE = """train_config {{
 }}"""
 
 
-def case(title, name, steps, rate, *, masks=False, tier=pytest.mark.end_to_end):
-    return pytest.param(name, masks, steps, rate, id=title, marks=tier)
+# DETR's class layer starts near zero, and its preset gives that layer a higher rate too. Without
+# that, some seeds end before the only triangle is told from the other shapes.
+FOR_DETR = "train_config { optimizer { class_rate_factor: 10 adam_optimizer { use_muon: true } } }"
+
+
+def case(title, name, steps, rate, *, override="", tier=pytest.mark.end_to_end):
+    return pytest.param(name, override, steps, rate, id=title, marks=tier)
 
 
 @pytest.mark.parametrize(
-    ("name", "masks", "steps", "rate"),
+    ("name", "override", "steps", "rate"),
     [
         case("RetinaNet", "ssd_resnet18_v1_fpn_timm", 150, 0.01),
         case("EfficientDet", "ssd_efficientnet-b0_bifpn_keras", 100, 0.005, tier=pytest.mark.slow),
         case("Faster R-CNN", "faster_rcnn_inception_v2", 120, 0.001, tier=pytest.mark.slow),
-        case("Mask R-CNN", "faster_rcnn_resnet18_fpn_timm", 120, 0.001, masks=True),
+        case("Mask R-CNN", "faster_rcnn_resnet18_fpn_timm", 120, 0.001, override=models.MASKS),
         case("CenterNet", "mobilenet_v2_fpn", 150, 0.005),
         case("anchor-free", "anchor_free_resnet18_timm", 100, 0.002),
-        case("DETR", "detr_resnet18_timm", 600, 0.001),
+        case("DETR", "detr_resnet18_timm", 300, 0.002, override=FOR_DETR),
         case("OWL-ViT", "owl_vit_clip", 600, 0.005),
         case("D-FINE", "d_fine_hgnet_v2_b0", 250, 0.002),
     ],
 )
-def test_overfits(name, masks, steps, rate, project, small_backbones):
+def test_overfits(name, override, steps, rate, project, small_backbones):
     text = models.config_for(name).replace("num_classes: 2", "num_classes: 3")
     text = text.replace("data_augmentation_options { random_horizontal_flip {} }", "")
     project.config.write_text(text.replace("anchor_scale: 3", "anchor_scale: 2"))
     project.set(RECIPE.format(steps=steps, rate=rate))
-    project.set(models.MASKS * masks)
+    project.set(override)
     project.labels.write_text(shapes.LABEL_MAP)
     rng = np.random.default_rng(1)
     items = [records.with_masks(to_example(shapes.draw_shapes(f"{n}.jpg", rng))) for n in range(4)]
@@ -49,7 +54,8 @@ def test_overfits(name, masks, steps, rate, project, small_backbones):
     project.train("--seed=0").succeeds()
     (metrics,) = project.metrics("eval")
     assert metrics["DetectionBoxes_Precision/mAP@.50IOU"] >= 0.9
-    assert not masks or metrics["DetectionMasks_Precision/mAP@.50IOU"] >= 0.9
+    if override == models.MASKS:
+        assert metrics["DetectionMasks_Precision/mAP@.50IOU"] >= 0.9
 
 
 @pytest.mark.slow
