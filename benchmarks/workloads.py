@@ -74,7 +74,9 @@ WORKLOADS = {
         4,
         "small",
         (256, 320),
-        "model { anchor_free { feature_extractor { frozen_stages: 0 } } }",
+        # As in the PyTorch baseline, Adam updates every layer.
+        """model { anchor_free { feature_extractor { frozen_stages: 0 } } }
+        train_config { optimizer { adam_optimizer { use_muon: false } } }""",
     ),
     "W5": Workload(
         CONFIGS / "presets/detr-resnet-50.config",

@@ -1,5 +1,6 @@
 """Builds a Keras optimizer from a config's `optimizer` block, for custom training loops."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +9,8 @@ import tensorflow as tf
 from object_detection._src.optim import optimizers
 from object_detection._src.optim.optimizer_builder import build_optimizer
 from object_detection.protos.optimizer_pb2 import Optimizer
+
+logger = logging.getLogger(__name__)
 
 
 def build(
@@ -29,6 +32,11 @@ def build(
         optimizer, (learning_rate,) = optimizer_builder.build(configs["train_config"].optimizer)
     """
     rule, schedule = build_optimizer(config)
+    if config.adam_optimizer.use_muon:
+        logger.warning(
+            "adam_optimizer.use_muon has no effect in a Keras optimizer, so Adam updates all "
+            "weights. To train with Muon, use `fit` or model_main."
+        )
 
     def learning_rate() -> tf.Tensor:
         step = optimizer.iterations if global_step is None else global_step

@@ -44,14 +44,16 @@ class MomentumOptimizer(_message.Message):
     def __init__(self, learning_rate: _Optional[_Union[LearningRate, _Mapping]] = ..., momentum_optimizer_value: _Optional[float] = ...) -> None: ...
 
 class AdamOptimizer(_message.Message):
-    __slots__ = ("learning_rate", "epsilon", "weight_decay")
+    __slots__ = ("learning_rate", "epsilon", "weight_decay", "use_muon")
     LEARNING_RATE_FIELD_NUMBER: _ClassVar[int]
     EPSILON_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_DECAY_FIELD_NUMBER: _ClassVar[int]
+    USE_MUON_FIELD_NUMBER: _ClassVar[int]
     learning_rate: LearningRate
     epsilon: float
     weight_decay: float
-    def __init__(self, learning_rate: _Optional[_Union[LearningRate, _Mapping]] = ..., epsilon: _Optional[float] = ..., weight_decay: _Optional[float] = ...) -> None: ...
+    use_muon: bool
+    def __init__(self, learning_rate: _Optional[_Union[LearningRate, _Mapping]] = ..., epsilon: _Optional[float] = ..., weight_decay: _Optional[float] = ..., use_muon: bool = ...) -> None: ...
 
 class LearningRate(_message.Message):
     __slots__ = ("constant_learning_rate", "exponential_decay_learning_rate", "manual_step_learning_rate", "cosine_decay_learning_rate")

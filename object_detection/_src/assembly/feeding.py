@@ -72,10 +72,12 @@ def resolve_input(
     num_cached_records = 0
     if mosaic_probability(steps):
         num_cached_records = _mosaic_cache_size(data_set)
+    # A cache of frozen features holds every image equally often, and is balanced as it is read.
+    order = data.order(seed, balances_classes=config.balance_classes and not config.stored_views)
     open_batches = functools.partial(
         TrainingBatches,
         source=data.source,
-        order=data.order(seed),
+        order=order,
         augment=build_augmentation(steps_before_resizing),
         recolor=recolor if steps_after_resizing else None,
         batching=dataclasses.replace(batching, merges_labels=config.merge_multiple_label_boxes),
@@ -91,6 +93,7 @@ def resolve_input(
         open_batches=open_batches,
         keeps_pixel_range=keeps_pixel_range(steps),
         stored_views=config.stored_views,
+        balances_classes=config.balance_classes,
     )
 
 

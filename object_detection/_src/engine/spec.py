@@ -70,6 +70,7 @@ class TrainingInput:
     keeps_pixel_range: bool  # Whether the augmentations keep pixel values within 0 to 255.
     # The number of augmented versions of each image whose frozen features are cached, or 0.
     stored_views: int
+    balances_classes: bool  # Whether images with rare classes are repeated.
 
     @property
     def steps_per_epoch(self) -> float:

@@ -20,13 +20,21 @@ class Shard(NamedTuple):
 
 
 WHOLE = Shard(0, 1)
+# The multiples of this number, modulo 1, spread evenly. Every record therefore soon gets its turn.
+_GOLDEN_FRACTION = (5**0.5 - 1) / 2
 
 
 class RecordOrder:
     """An endless sequence of record indices, which can be reshuffled for each epoch."""
 
     def __init__(
-        self, groups: Sequence[Sequence[int]], weights: Sequence[float], seed: int, *, shuffle: bool
+        self,
+        groups: Sequence[Sequence[int]],
+        weights: Sequence[float],
+        seed: int,
+        *,
+        shuffle: bool,
+        repeat_factors: NDArray[np.float64] | None = None,
     ) -> None:
         """Sets up the reading order of the records of one or more datasets.
 
@@ -36,7 +44,10 @@ class RecordOrder:
                 in each epoch.
             seed: The seed of the shuffling.
             shuffle: Whether to shuffle each epoch.
+            repeat_factors: By record index, how often a record is read relative to the others of
+                its dataset. By default, all of them are read equally often.
         """
+        self._repeat_factors = repeat_factors
         self._groups = [np.asarray(group, np.int64) for group in groups]
         self._seed = seed
         self._shuffle = shuffle
@@ -54,14 +65,24 @@ class RecordOrder:
 
     def _draw_epoch(self, epoch: int) -> NDArray[np.int64]:
         """Returns the record indices of one epoch, in the order in which they are read."""
-        # Each group continues where the previous epoch stopped, so all of its records get used.
         numbers = np.concatenate(
             [
-                group.take(np.arange(count) + epoch * count % len(group), mode="wrap")
+                self._draw_from(group, count, epoch)
                 for group, count in zip(self._groups, self._counts, strict=True)
-                if len(group)
+                if len(group) and count
             ]
         )
         if self._shuffle:
             np.random.default_rng([self._seed, epoch]).shuffle(numbers)
         return numbers
+
+    def _draw_from(self, group: NDArray[np.int64], count: int, epoch: int) -> NDArray[np.int64]:
+        """Returns the `count` record indices that one dataset contributes to an epoch."""
+        if self._repeat_factors is None:
+            # The group continues where the previous epoch stopped, so all of its records get used.
+            return group.take(np.arange(count) + epoch * count % len(group), mode="wrap")
+        # Systematic sampling: a record's expected number of repeats is only rounded up or down.
+        ends = np.cumsum(self._repeat_factors[group])
+        offset = epoch * _GOLDEN_FRACTION % 1
+        points = (np.arange(count) + offset) * ends[-1] / count
+        return group[np.searchsorted(ends[:-1], points, side="right")]

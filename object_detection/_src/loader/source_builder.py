@@ -10,6 +10,7 @@ from object_detection._src.config.settings import enum_name, require
 from object_detection._src.data.records.examples import ExampleParser, MaskType
 from object_detection._src.data.records.record_files import RecordIndex
 from object_detection._src.data.records.source import RecordSource
+from object_detection._src.loader.class_balance import record_repeat_factors
 from object_detection._src.loader.order import RecordOrder
 from object_detection.protos.input_reader_pb2 import InputReader
 
@@ -22,10 +23,19 @@ class ReaderRecords:
     source: RecordSource
     groups: Sequence[Sequence[int]]  # For each `input_path`, the numbers of the records in use.
 
-    def order(self, seed: int) -> RecordOrder:
-        """Returns the training order, using the reader's shuffle setting and dataset weights."""
+    def order(self, seed: int, *, balances_classes: bool = False) -> RecordOrder:
+        """Returns the training order, using the reader's shuffle setting and dataset weights.
+
+        With `balances_classes`, images with rare classes are repeated. Finding those images reads
+        every record once.
+        """
         weights = list(self.reader.sample_from_datasets_weights)
-        return RecordOrder(self.groups, weights, seed, shuffle=self.reader.shuffle)
+        factors = None
+        if balances_classes:
+            factors = record_repeat_factors(self.source)
+        return RecordOrder(
+            self.groups, weights, seed, shuffle=self.reader.shuffle, repeat_factors=factors
+        )
 
 
 def mask_type_of(reader: InputReader) -> MaskType | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from object_detection._src.config.settings import chosen, require
 from object_detection._src.optim import optimizers, schedules
+from object_detection._src.optim.muon import Muon
 from object_detection.protos import optimizer_pb2
 
 
@@ -13,6 +14,8 @@ def build_optimizer(
 ) -> tuple[optimizers.UpdateRule, schedules.Schedule]:
     name, options = chosen(config, "train_config.optimizer")
     schedule = build_schedule(options.learning_rate)
+    if name == "adam_optimizer" and options.use_muon:
+        return Muon(options.epsilon, options.weight_decay), schedule
     if name == "adam_optimizer":
         return optimizers.Adam(options.epsilon, options.weight_decay), schedule
     momentum = options.momentum_optimizer_value

@@ -127,6 +127,17 @@ class Adam(UpdateRule):
             tf.raw_ops.ResourceApplyGradientDescent(
                 var=variable.handle, alpha=rate * self.weight_decay, delta=variable
             )
+        self.descend(variable, slots, gradient, rate, updates)
+
+    def descend(
+        self,
+        variable: tf.Variable,
+        slots: Sequence[tf.Variable],
+        gradient: tf.Tensor,
+        rate: tf.Tensor,
+        updates: tf.Tensor,
+    ) -> None:
+        """Does the part of `apply` that follows the gradient, after the weight decay."""
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,
             m=slots[0].handle,

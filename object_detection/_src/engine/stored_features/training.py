@@ -24,6 +24,7 @@ from object_detection._src.engine.spec import RunSpec, TrainingInput, TrainingSp
 from object_detection._src.engine.stored_features.frozen_stages import FrozenStages
 from object_detection._src.engine.stored_features.store import FeatureStore
 from object_detection._src.loader.batches import BatchFormat, TrainingBatches, stacked
+from object_detection._src.loader.class_balance import repeat_factors
 from object_detection._src.loader.order import WHOLE, RecordOrder, Shard
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.models.network import SplitNetwork
@@ -39,7 +40,8 @@ class StoredBatches(Iterator[StoredBatch]):
 
     The cache has several augmented versions ("views") of each image. The first pass over the cache
     reads the views in the order in which they were computed, so that a short run needs to cache
-    only the views that it uses. Each later pass is reshuffled.
+    only the views that it uses. Each later pass is reshuffled and, if the run balances classes,
+    repeats the views with rare classes.
 
     Attributes:
         views: The number of views of each image, which a deadline may have lowered.
@@ -83,7 +85,12 @@ class StoredBatches(Iterator[StoredBatch]):
         self._rows = batch_size // shard.total
         first_position = first_batch * batch_size + shard.number * self._rows
         self._starts = itertools.count(first_position, batch_size)
-        self._order = RecordOrder([range(len(self._features))], (), spec.seed, shuffle=True)
+        factors = None
+        if training.input.balances_classes:
+            factors = repeat_factors([_object_classes(labels) for labels in self._labels])
+        self._order = RecordOrder(
+            [range(len(self._features))], (), spec.seed, shuffle=True, repeat_factors=factors
+        )
         self._format = spec.acceleration.batch_format
         first = self._batch_at(0)
         self.spec = StoredBatch(
@@ -152,6 +159,11 @@ class StoredBatches(Iterator[StoredBatch]):
         labels = tf.nest.map_structure(_stacked_field, *(self._labels[view] for view in views))
         batch = self._format.padded(Batch(tf.constant(pixels), tf.constant(true_sizes), labels))
         return StoredBatch(batch.images, batch.true_sizes, batch.labels, tf.constant(features))
+
+
+def _object_classes(labels: Labels) -> NDArray[np.intp]:
+    """Returns the class of each of one image's objects, from 0, without padding rows."""
+    return np.argmax(labels.classes[labels.weights > 0], axis=-1)
 
 
 def _pixels_to_store(images: tf.Tensor, model: Model, source: TrainingInput) -> NDArray[Any]:
