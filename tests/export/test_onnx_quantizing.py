@@ -134,6 +134,23 @@ def test_int8_keeps_the_results_and_leaves_the_head_in_float32(model):
     assert op_counts(quantized)["MatMul"] == 1
 
 
+def test_int8_leaves_a_patch_embedding_in_float32():
+    rng = np.random.default_rng(0)
+    kernels = [rng.normal(size=shape).astype(np.float32) for shape in [(48, 8), (8, 9), (9, 3)]]
+
+    def network(image):
+        x = tf.reshape(tf.nn.space_to_depth(image / 2 - 1, 4), [-1, 48])
+        for kernel in kernels:
+            x = tf.tanh(x @ kernel)
+        return {"scores": x}
+
+    frozen = freeze(network, tf.TensorSpec([None, 16, 16, 3], name="image"))
+    stored = int8.in_int8(to_onnx(frozen, ["image"]), calibration).graph.initializer
+    types = {tuple(x.dims): x.data_type for x in stored}
+    assert types[48, 8] == onnx.TensorProto.FLOAT
+    assert types[8, 9] == onnx.TensorProto.INT8
+
+
 def test_the_quantizer_stores_exactly_the_rounded_weights(model, monkeypatch):
     levels = []
 

@@ -192,3 +192,26 @@ def test_a_gpu_is_held_to_full_precision_for_the_check_alone(check):
     enabled, seen = tf.config.experimental.tensor_float_32_execution_enabled, []
     check(lambda parts: seen.append(enabled()))
     assert seen == [False] and enabled()
+
+
+@pytest.mark.parametrize(
+    ("best_score", "other_score", "quantize", "has_queries", "passes"),
+    [
+        (0.9, 0.002, "int8", True, True),
+        (0.9, 0.05, "int8", True, False),
+        (0.01, 0.002, "int8", True, False),  # A weak model's boxes are all compared.
+        (0.9, 0.002, "float16", True, False),
+        (0.9, 0.002, "int8", False, False),
+    ],
+)
+def test_in_8_bits_only_the_boxes_of_empty_queries_may_wander(
+    best_score, other_score, quantize, has_queries, passes
+):
+    scores = [best_score, *[other_score] * 3]
+    lower_boxes = np.array([[0.5, x, 0.6, x + 0.1] for x in (0.1, 0.4, 0.7)])
+    boxes = [LEFT, *lower_boxes]
+    expected = reference(detections(boxes, scores), boxes, scores)
+    expected = replace(expected, has_one_class_per_box=has_queries)
+    found = detections([LEFT, *(lower_boxes + np.array([0, 0, 0.3, 0]))], scores)
+    differences = verification._differences(found, expected, quantize, is_exact=False)
+    assert all(value <= allowed for _, value, allowed in differences) == passes

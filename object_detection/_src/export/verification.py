@@ -42,6 +42,7 @@ _TOLERANCES = {
 }
 _OUTLIER_FRACTION = 0.25
 _CONFIDENT_SCORE = 0.3  # The default `min_score`. Users do not see detections that score lower.
+_EMPTY_QUERY_SHARE = 0.01  # Of an image's best score. A query that scores less has found nothing.
 _OVERLAP_SLACK = 0.02  # TFLite's NMS works on shifted boxes, which are rounded more coarsely.
 
 
@@ -126,6 +127,8 @@ def _differences(
     """
     tolerance = _TOLERANCES[quantize]
     distances = comparison.invented(found, reference, box_weight=tolerance.score / tolerance.box)
+    if quantize in _8_BITS and reference.has_one_class_per_box:
+        distances = _without_boxes_of_empty_queries(distances, found, reference)
     shortfalls = comparison.missed(found, reference)
     directions = (
         ("a detection differs", distances, found.scores),
@@ -148,6 +151,18 @@ def _differences(
     )
     keypoint_difference = comparison.keypoint_difference(found, reference)
     yield Difference("a keypoint differs", keypoint_difference, tolerance.score)
+
+
+def _without_boxes_of_empty_queries(
+    distances: Floats, found: Instances, reference: Reference
+) -> Floats:
+    """Returns `distances`, in which a query without an object counts only with its score.
+
+    DETR's loss never trains the box of such a query, so 8-bit rounding can move that box anywhere.
+    """
+    scores = found.scores[: len(distances)]
+    is_empty = scores < _EMPTY_QUERY_SHARE * reference.found.scores.max(initial=0)
+    return np.where(is_empty, np.minimum(distances, scores), distances)
 
 
 def _max_without_outliers(values: Floats) -> float:

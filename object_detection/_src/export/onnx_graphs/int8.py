@@ -35,10 +35,11 @@ _LINKING_OPS = (
 def in_int8(model: Any, images: Calibration) -> Any:
     """Returns a network whose convolutions and dense layers compute on 8-bit integers.
 
-    The layers that predict boxes and scores stay in float32. `model` is changed.
+    The layers that predict boxes and scores stay in float32, and so does a vision transformer's
+    patch embedding. `model` is changed.
     """
-    precise = precise_nodes(model)
     graph = Graph(model.graph)
+    precise = precise_nodes(model) | _patch_embeddings(graph)
     layers = [node for node in graph.nodes if graph.is_layer(node) and node.name not in precise]
     dense_layers = [node.name for node in layers if node.op_type in DENSE_OPS]
     convolutions = {node.name for node in layers if node.op_type == "Conv"}
@@ -65,6 +66,23 @@ def in_int8(model: Any, images: Calibration) -> Any:
             activation_type=_tools().QuantType.QUInt8,
         )
     return model
+
+
+def _patch_embeddings(graph: Graph) -> set[str]:
+    """Returns the names of the dense layers that read the image's pixels.
+
+    In OWL-ViT, this one layer would cause more error than all the other layers together.
+    """
+    pixels = {"image"}
+    names = set()
+    for node in graph.nodes:
+        if pixels.isdisjoint(node.input) or node.op_type == "Shape":
+            continue
+        if not graph.is_layer(node):
+            pixels.update(node.output)
+        elif node.op_type in DENSE_OPS:
+            names.add(node.name)
+    return names
 
 
 def _round_kernels(graph: Graph, group: LayerGroup) -> None:
