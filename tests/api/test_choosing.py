@@ -126,6 +126,31 @@ def fitted(name, data, seconds, has_gpu=False, weights=None):
     return block.frozen_stages, config.train_config.stored_views
 
 
+@pytest.mark.parametrize(
+    ("name", "data", "seconds", "expected"),
+    [
+        ("small", images(200, 0.2, 9), 60, set()),
+        ("small", images(200, 0.2, 9), None, set()),
+        ("small", images(200, 0.2, 9), 900, {"mosaic", "color", "decay"}),
+        ("nano", images(200, 0.6, 9), 900, {"color", "decay"}),
+        ("small", images(200, 0.2), 60, {"color"}),
+        ("large", images(200, 0.2), 9000, {"mosaic", "color", "decay"}),
+    ],
+)
+def test_a_preset_that_would_overfit_is_regularized(name, data, seconds, expected):
+    config = load_preset(name)
+    adapt_config(config, data, {1: "thing"}, None, Budget(seconds), Findings())
+    training = config.train_config
+    steps = [step.WhichOneof("preprocessing_step") for step in training.data_augmentation_options]
+    is_on = {
+        "mosaic": "random_mosaic" in steps,
+        "color": "random_adjust_contrast" in steps,
+        "decay": training.optimizer.adam_optimizer.weight_decay > 0,
+    }
+    assert {setting for setting in is_on if is_on[setting]} == expected
+    assert len(set(steps)) == len(steps)
+
+
 @pytest.mark.parametrize(("name", "stages"), [("detr-resnet-50", 7), ("owlvit-base", 13)])
 def test_a_larger_budget_unfreezes_more(name, stages):
     frozen, views = zip(*(fitted(name, images(), 60 * 2**n) for n in range(10)), strict=True)

@@ -32,7 +32,8 @@ def test_singular_values_become_about_one_and_the_vectors_stay(shape, scale):
     matrix = left * np.geomspace(scale, scale / 10, 20, dtype=np.float32) @ right
     in_same_basis = left.T @ orthogonalized(tf.constant(matrix)).numpy() @ right.T
     values = np.diag(in_same_basis)
-    assert 0.65 < values.min() and values.max() < 1.25
+    assert values.min() > 0.65
+    assert values.max() < 1.25
     np.testing.assert_allclose(in_same_basis, np.diag(values), atol=1e-3)
 
 

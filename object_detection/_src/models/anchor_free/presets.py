@@ -9,6 +9,7 @@ from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.models.fitting.budget import Budget
 from object_detection._src.models.fitting.input_size import input_size, side_for_objects
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
+from object_detection.protos.preprocessor_pb2 import PreprocessingStep
 from object_detection.protos.train_pb2 import TrainConfig
 
 # The wanted object size in pixels, by quantile of the classes. The input is enlarged to reach it.
@@ -21,6 +22,10 @@ _SMALL_SIDE = 160  # The input's side in the `small` preset's config.
 _GFLOP_PER_MEGAPIXEL = 160  # The cost of training the `small` preset on one image.
 # Fewer objects are soon overfitted. With more, stronger augmentation only slows a short run.
 _FEW_OBJECTS = 500
+_MANY_EPOCHS = 24  # A run of this length overfits without more regularization.
+_WEIGHT_DECAY = 0.1
+# A mosaic would cut up most objects that span more than this share of the image's side.
+_MAX_MOSAIC_OBJECT_SIDE = 0.3
 _LEAST_DETECTIONS = 300  # `raise_detection_limits` makes room for denser images.
 
 
@@ -32,8 +37,8 @@ def adapt_config(
 ) -> None:
     """Adjusts an anchor-free preset's `config`, in place, to the training images and budget.
 
-    This sets the input size and the maximum number of detections. A data set with few objects also
-    gets stronger augmentation.
+    This sets the input size and the maximum number of detections. A run that is likely to overfit,
+    because it has few objects or time for many epochs, also gets stronger augmentation.
     """
     model = config.model.anchor_free
     training = config.train_config
@@ -42,8 +47,16 @@ def adapt_config(
     nms = model.batch_non_max_suppression
     nms.max_total_detections = _LEAST_DETECTIONS
     nms.max_detections_per_class = _LEAST_DETECTIONS
-    if sum(len(image.shapes) for image in images) < _FEW_OBJECTS:
-        _augment_more(training)
+    has_few_objects = sum(len(image.shapes) for image in images) < _FEW_OBJECTS
+    has_many_epochs = bool(budget.seconds) and affordable_epochs(images, budget) >= _MANY_EPOCHS
+    if has_few_objects:
+        _zoom_more(training)
+    if has_few_objects or has_many_epochs:
+        for name, values in COLOR.items():
+            training.data_augmentation_options.add(**{name: values})
+    if has_many_epochs:
+        training.optimizer.adam_optimizer.weight_decay = _WEIGHT_DECAY
+        _add_mosaic(training, images)
 
 
 def affordable_epochs(images: Sequence[CheckedSample], budget: Budget) -> float:
@@ -72,10 +85,17 @@ def _fitted_size(images: Sequence[CheckedSample], budget: Budget, min_side: int)
     return input_size(images, wanted, least=min_side, most=_MOST_ENLARGEMENT * min_side)
 
 
-def _augment_more(training: TrainConfig) -> None:
+def _zoom_more(training: TrainConfig) -> None:
     options = training.data_augmentation_options
     zoom = next(option.random_zoom for option in options if option.HasField("random_zoom"))
     zoom.min_scale = 0.6
     zoom.max_scale = 1.6
-    for name, values in COLOR.items():
-        options.add(**{name: values})
+
+
+def _add_mosaic(training: TrainConfig, images: Sequence[CheckedSample]) -> None:
+    """Turns on mosaic augmentation, unless it is on already or the objects are too large for it."""
+    options = training.data_augmentation_options
+    median_object_side = 1 / side_for_objects(images, {0.5: 1})
+    has_mosaic = any(option.HasField("random_mosaic") for option in options)
+    if median_object_side <= _MAX_MOSAIC_OBJECT_SIDE and not has_mosaic:
+        options.insert(0, PreprocessingStep(random_mosaic={}))
