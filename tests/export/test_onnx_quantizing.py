@@ -151,6 +151,40 @@ def test_int8_leaves_a_patch_embedding_in_float32():
     assert types[8, 9] == onnx.TensorProto.INT8
 
 
+def test_one_outlier_does_not_set_a_feature_maps_range():
+    identity = np.eye(3, dtype=np.float32).reshape(1, 1, 3, 3)
+
+    def network(image):
+        for factor in (2, 3, 4):
+            image = tf.nn.relu(tf.nn.conv2d(image, factor * identity[..., ::-1], 1, "SAME"))
+        return {"scores": image}
+
+    images = np.random.default_rng(0).uniform(0, 1, (16, 1, 180, 180, 3)).astype(np.float32)
+    images[0, 0, 0, 0] = 10
+    frozen = freeze(network, tf.TensorSpec([None, 180, 180, 3], name="image"))
+    graph = Graph(int8.in_int8(to_onnx(frozen, ["image"]), lambda: images).graph)
+    *_, last = (node for node in graph.nodes if node.op_type == "QuantizeLinear")
+    highest = 255 * graph.constant(last.input[1])
+    assert 6 < highest < 0.9 * 60  # The usual values reach 6 there, and the outlier 60.
+
+
+def test_the_bias_of_a_dead_channel_stays_far_from_overflowing():
+    kernel = np.random.default_rng(0).normal(size=(3, 3, 3, 2)).astype(np.float32)
+    kernel[..., 1] *= 1e-9
+
+    def network(image):
+        x = tf.nn.bias_add(tf.nn.conv2d(image, kernel, 1, "SAME"), [0.0, 3.0])
+        return {
+            "scores": tf.nn.conv2d(tf.nn.relu(x), tf.reshape(tf.eye(2), [1, 1, 2, 2]), 2, "SAME")
+        }
+
+    frozen = freeze(network, tf.TensorSpec([None, 16, 16, 3], name="image"))
+    quantized = int8.in_int8(to_onnx(frozen, ["image"]), calibration)
+    stored = map(onnx.numpy_helper.to_array, quantized.graph.initializer)
+    assert max(np.abs(x).max() for x in stored if x.dtype == np.int32) < 2**30
+    np.testing.assert_allclose(run(quantized)[..., 1], 3, atol=0.05)
+
+
 def test_the_quantizer_stores_exactly_the_rounded_weights(model, monkeypatch):
     levels = []
 

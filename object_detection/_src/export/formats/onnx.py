@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from object_detection._src.artifacts.card import KEY, ModelCard
 from object_detection._src.export.formats import Calibration, ExportOptions
-from object_detection._src.export.freezing import freeze
+from object_detection._src.export.freezing import Frozen, freeze
 from object_detection._src.export.one_stage import OneStage
 from object_detection._src.export.onnx_graphs.conversion import to_onnx
 from object_detection._src.export.onnx_graphs.editing import Graph, append, onnx
@@ -20,6 +20,7 @@ from object_detection._src.export.onnx_graphs.float16 import in_float16
 from object_detection._src.export.onnx_graphs.fusions import fuse
 from object_detection._src.export.onnx_graphs.int8 import in_int8
 from object_detection._src.export.onnx_graphs.nms import SOURCES, nms_graph
+from object_detection._src.export.quantizing.equalization import equalized
 from object_detection._src.export.serving import serving_graph
 from object_detection._src.inference.runner import DETAIL_KEYS, SERVING_KEYS
 from object_detection._src.models.builders.detector_builder import Model
@@ -34,7 +35,11 @@ def convert(
     stage: OneStage, card: ModelCard, options: ExportOptions, calibration: Calibration
 ) -> bytes:
     """Converts a one-stage model, and returns the ONNX file's bytes."""
-    model = network_of(stage)
+    network = _frozen_network(stage)
+    if options.quantize == "int8":
+        network = equalized(network, calibration)
+    model = to_onnx(network, ["image"])
+    fuse(model)
     if options.quantize == "int8":
         model = in_int8(model, calibration)
     elif options.quantize == "float16":
@@ -60,8 +65,8 @@ def convert_whole(model: Model, card: ModelCard) -> bytes:
     return _serialize_with_card(to_onnx(frozen, ["image"]), card)
 
 
-def network_of(stage: OneStage) -> Any:
-    """Returns a float32 ONNX model from "image" to the "boxes" and "scores" before NMS.
+def _frozen_network(stage: OneStage) -> Frozen:
+    """Returns a float32 graph from "image" to the "boxes" and "scores" before NMS.
 
     If the model has masks or keypoints, the raw outputs that they are computed from follow.
     """
@@ -73,9 +78,7 @@ def network_of(stage: OneStage) -> Any:
             return outputs | raw
         return outputs
 
-    model = to_onnx(freeze(candidates, stage.image), ["image"])
-    fuse(model)
-    return model
+    return freeze(candidates, stage.image)
 
 
 def _masks_and_keypoints(stage: OneStage) -> Any:

@@ -9,13 +9,16 @@ import tempfile
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from object_detection._src.base.runtime import optional_module
 from object_detection._src.export.formats import Calibration
 from object_detection._src.export.onnx_graphs.editing import DENSE_OPS, Graph, Node, attribute, onnx
 from object_detection._src.export.onnx_graphs.layers import precise_nodes
+from object_detection._src.export.onnx_graphs.ranges import activation_ranges
 from object_detection._src.export.onnx_graphs.rounding import rounded
 from object_detection._src.export.onnx_graphs.smoothing import smooth
-from object_detection._src.export.onnx_graphs.statistics import LayerGroup, measure
+from object_detection._src.export.onnx_graphs.statistics import Floats, LayerGroup, measure
 
 _SHAPING_OPS = ("Pad", "Reshape", "Resize")  # Only their first input holds features.
 # The ops that stay in 8 bits where they lie between convolutions.
@@ -30,6 +33,7 @@ _LINKING_OPS = (
     "Mul",
     "Relu",
 )
+_DEAD_CHANNEL_SHARE = 1e-4  # Of a layer's largest weight.
 
 
 def in_int8(model: Any, images: Calibration) -> Any:
@@ -51,12 +55,19 @@ def in_int8(model: Any, images: Calibration) -> Any:
             smooth(graph, group)
         _round_kernels(graph, group)
     graph.tidy()
+    ranges = {}
+    if convolutions:
+        ranges = activation_ranges(model, convolutional_nodes, images)
 
     if dense_layers:
         # The quantizer turns a Gemm into a MatMul with this suffix.
         names = [*dense_layers, *(f"{name}_MatMul" for name in dense_layers)]
         model = _quantized("quantize_dynamic", model, names, op_types_to_quantize=["MatMul"])
     if convolutions:
+        overrides = {
+            name: [{"rmin": np.float32(low), "rmax": np.float32(high)}]
+            for name, (low, high) in ranges.items()
+        }
         model = _quantized(
             "quantize_static",
             model,
@@ -64,6 +75,7 @@ def in_int8(model: Any, images: Calibration) -> Any:
             calibration_data_reader=_Reader(images()),
             op_types_to_quantize=["Conv", *_LINKING_OPS],
             activation_type=_tools().QuantType.QUInt8,
+            extra_options={"TensorQuantOverrides": overrides},
         )
     return model
 
@@ -90,11 +102,21 @@ def _round_kernels(graph: Graph, group: LayerGroup) -> None:
     for layer in group.layers:
         kernel = graph.constant(layer.input[1])
         if layer.op_type == "Conv":
-            matrix = kernel.reshape(len(kernel), -1).T
+            matrix = _without_dead_channels(kernel.reshape(len(kernel), -1).T)
             kernel = rounded(matrix, group.statistics.products).T.reshape(kernel.shape)
         else:
             kernel = rounded(kernel, group.statistics.products)
         graph.set_input(layer, 1, kernel)
+
+
+def _without_dead_channels(kernel: Floats) -> Floats:
+    """Returns a kernel [K, N] in which the output channels with vanishing weights are zero.
+
+    A channel's bias is stored as an int32, in units that are proportional to its weights. The bias
+    of such a channel would overflow.
+    """
+    peaks = np.abs(kernel).max(axis=0)
+    return kernel * (peaks > _DEAD_CHANNEL_SHARE * peaks.max())
 
 
 def _with_linking_nodes(graph: Graph, convolutions: set[str]) -> list[str]:

@@ -68,7 +68,7 @@ def measure(model: Any, layers: Sequence[Node], images: Calibration) -> list[Lay
     if not readers:
         return []
     names = list(dict.fromkeys(layer.input[0] for layer in layers))
-    session = _session_with_outputs(model, names)
+    session = session_with_outputs(model, names)
     rng = np.random.default_rng(0)
     groups: dict[tuple[Any, ...], LayerGroup] = {}
     for image in images():
@@ -83,7 +83,7 @@ def measure(model: Any, layers: Sequence[Node], images: Calibration) -> list[Lay
     return list(groups.values())
 
 
-def _session_with_outputs(model: Any, names: list[str]) -> Any:
+def session_with_outputs(model: Any, names: list[str]) -> Any:
     """Returns an ONNX Runtime session in which the named tensors are outputs too."""
     runtime = optional_module("onnxruntime", "onnx")
     outputs = model.graph.output

@@ -1,1 +1,1 @@
-"""Prepares a frozen network for 8-bit quantization, which TFLite's converter then performs."""
+"""Prepares a frozen network for 8-bit quantization, which TFLite or ONNX Runtime then performs."""

@@ -7,14 +7,9 @@ import tensorflow as tf
 
 from object_detection._src.export.formats import Calibration
 from object_detection._src.export.freezing import Frozen
-from object_detection._src.export.quantizing import graphs
-from object_detection._src.export.quantizing.graphs import Floats
+from object_detection._src.export.quantizing import clipping, graphs
 
-_BINS = 512
-# The candidates for each end of a range, as fractions of the extreme value at that end.
-_CLIP_FRACTIONS = np.linspace(0.2, 1, 17)
 _MIN_LOGIT = -7.0  # A score of 0.001.
-_HARD_SWISH_FLOOR = -3.0  # Hard swish maps every lower input to 0.
 
 
 def with_corrected_biases(frozen: Frozen, images: Calibration) -> Frozen:
@@ -98,14 +93,15 @@ def _hidden_ranges(
     highs = measured_extremes.max(axis=(0, 2), initial=1e-3)
     spans = np.stack([lows, highs], 1)
     histograms = [
-        tf.histogram_fixed_width(x[tf.not_equal(x, 0.0)], span, _BINS)  # Zero is always exact.
+        # Zero is always exact.
+        tf.histogram_fixed_width(x[tf.not_equal(x, 0.0)], span, clipping.BINS)
         for x, span in zip(tensors, spans, strict=True)
     ]
     counts = np.array(list(graphs.measured(graph, histograms, images)), np.float32).sum(axis=0)
     for tensor, span, bin_counts, gated in zip(tensors, spans, counts, is_gated, strict=True):
-        floor = _HARD_SWISH_FLOOR if gated else -np.inf
-        values = np.maximum(_bin_centers(span), floor)
-        yield tensor, *_best_range(values, bin_counts)
+        floor = clipping.HARD_SWISH_FLOOR if gated else -np.inf
+        values = np.maximum(clipping.bin_centers(span), floor)
+        yield tensor, *clipping.best_range(values, bin_counts)
 
 
 def _is_hidden_layer(op: tf.Operation) -> bool:
@@ -126,26 +122,3 @@ def _feeds_hard_swish(tensor: tf.Tensor) -> bool:
     if [op.type for op in users] != ["AddV2", "Mul"]:
         return False
     return [op.type for op in users[0].outputs[0].consumers()] == ["Relu6"]
-
-
-def _bin_centers(span: Floats) -> Floats:
-    """Returns the centres of the histogram's bins over `span`, which is (low, high)."""
-    return span[0] + (np.arange(_BINS, dtype=np.float32) + 0.5) * (span[1] - span[0]) / _BINS
-
-
-def _best_range(values: Floats, counts: Floats) -> tuple[float, float]:
-    """Returns the 8-bit range that minimizes the squared error of rounding plus clipping.
-
-    `values` are a histogram's bin centres, and `counts` are the bins' counts.
-    """
-    low_grid, high_grid = np.meshgrid(
-        _CLIP_FRACTIONS * min(values[0], 0), _CLIP_FRACTIONS * values[-1]
-    )
-    lows = low_grid.ravel()
-    highs = high_grid.ravel()
-    clipped_off = values - values.clip(lows[:, np.newaxis], highs[:, np.newaxis])
-    clipping_errors = clipped_off**2 @ counts
-    # Rounding to a step of s has a mean squared error of s**2 / 12.
-    rounding_errors = counts.sum() * ((highs - lows) / 255) ** 2 / 12
-    best = np.argmin(clipping_errors + rounding_errors)
-    return float(lows[best]), max(float(highs[best]), 1e-3)
