@@ -52,7 +52,7 @@ def repeat_factors(classes_by_image: Sequence[NDArray[np.integer]]) -> NDArray[n
 def record_repeat_factors(source: RecordSource) -> NDArray[np.float64]:
     """Reads the labels of every record in use, and returns the repeat factors by record number."""
     parser = dataclasses.replace(source.parser, mask_type=None, num_keypoints=0)
-    classes_by_image = []
+    classes_by_image: list[NDArray[np.integer]] = []
     for number in Counter("Counting the objects of each class", len(source)).over(source.numbers):
         try:
             instances = parser(source.index.read(number)).instances
