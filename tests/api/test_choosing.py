@@ -167,16 +167,17 @@ def test_one_view_is_stored_however_short_memory_and_time_are(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("count", "seconds", "size"),
+    ("data", "seconds", "size"),
     [
-        (160, None, (128, 192)),
-        (160, 300, (192, 256)),
-        (160, 3600, (288, 384)),
-        (2000, 300, (128, 192)),
+        (images(160), None, (128, 192)),
+        (images(160), 300, (192, 256)),
+        (images(160, side=0.3), 3600, (288, 384)),
+        (images(160, side=0.65), 3600, (192, 256)),
+        (images(2000), 300, (128, 192)),
     ],
 )
-def test_time_to_spare_goes_into_a_larger_input(count, seconds, size):
+def test_time_to_spare_goes_into_a_larger_input_unless_the_objects_are_large(data, seconds, size):
     config = load_preset("small")
-    adapt_config(config, images(count), {1: "thing"}, None, Budget(seconds, False), Findings())
+    adapt_config(config, data, {1: "thing"}, None, Budget(seconds, False), Findings())
     resizer = config.model.anchor_free.image_resizer.fixed_shape_resizer
     assert (resizer.height, resizer.width) == size

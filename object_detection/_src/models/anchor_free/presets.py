@@ -18,6 +18,8 @@ _MOST_ENLARGEMENT = 2.5
 # More epochs only overfit a small data set, so spare time goes into a larger input.
 _ENOUGH_EPOCHS = 36
 _AMPLE_SIDE = 320
+# Spare time does not enlarge typical objects past this size, where accuracy falls again.
+_AMPLE_OBJECT_PIXELS = 144
 _SMALL_SIDE = 160  # The input's side in the `small` preset's config.
 _GFLOP_PER_MEGAPIXEL = 160  # The cost of training the `small` preset on one image.
 # Fewer objects are soon overfitted. With more, stronger augmentation only slows a short run.
@@ -81,7 +83,8 @@ def _fitted_size(images: Sequence[CheckedSample], budget: Budget, min_side: int)
     wanted = side_for_objects(images, _MIN_SIDE_BY_QUANTILE)
     if budget.seconds and not budget.has_gpu:
         megapixels = budget.cpu_gflop / (len(images) * _ENOUGH_EPOCHS * _GFLOP_PER_MEGAPIXEL)
-        wanted = max(wanted, min(1000 * math.sqrt(megapixels), _AMPLE_SIDE))
+        ample = min(_AMPLE_SIDE, side_for_objects(images, {0.5: _AMPLE_OBJECT_PIXELS}))
+        wanted = max(wanted, min(1000 * math.sqrt(megapixels), ample))
     return input_size(images, wanted, least=min_side, most=_MOST_ENLARGEMENT * min_side)
 
 
