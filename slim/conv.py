@@ -10,10 +10,13 @@ from slim.batch_norm import Affine
 from slim.mode import WEIGHTS, Mode
 from slim.style import KernelStyle, Shape, Style
 
-# The most output pixels per image for which `patches.convolve` is used on a CPU. Strided patches
+# The most output pixels per image for which im2col (`patches.py`) is used on a CPU. Strided patches
 # overlap less, so they stay faster on larger maps.
 _SMALL_MAP = 200
 _SMALL_STRIDED_MAP = 4000
+# In bfloat16, the limit is higher for a layer with this many output channels.
+_WIDE_CHANNELS = 192
+_SMALL_WIDE_MAP = 2000
 
 
 class Kind(enum.Enum):
@@ -209,13 +212,11 @@ class Conv(tf.Module):
         is_float32 = x.dtype == tf.float32  # Winograd's transforms magnify rounding errors.
         if mode.for_cpu and is_plain and is_float32 and winograd.is_faster(x, kernel):
             return winograd.convolve(x, kernel)
-        if self.stride == 1:
-            max_input_pixels = _SMALL_MAP
-        else:
-            max_input_pixels = _SMALL_STRIDED_MAP * self.stride**2
-        is_small = x.shape.is_fully_defined() and x.shape[1] * x.shape[2] <= max_input_pixels
-        if mode.for_cpu and is_small and not depthwise:
-            return patches.convolve(x, kernel, self.stride, padding)
+        if mode.for_cpu and not depthwise and self._gains_from_patches(x):
+            if is_float32:
+                return patches.convolve(x, kernel, self.stride, padding)
+            if mode.training:
+                return patches.convolve_with_matmul_gradient(x, kernel, self.stride, padding)
         if depthwise:
             convolve = tf.raw_ops.DepthwiseConv2dNative
         else:
@@ -223,6 +224,18 @@ class Conv(tf.Module):
         return convolve(
             input=x, filter=kernel, strides=[1, self.stride, self.stride, 1], padding=padding
         )
+
+    def _gains_from_patches(self, x: tf.Tensor) -> bool:
+        """Returns whether `x` has a static shape, and is small enough for im2col to be faster."""
+        if not x.shape.is_fully_defined():
+            return False
+        if self.stride > 1:
+            max_input_pixels = _SMALL_STRIDED_MAP * self.stride**2
+        elif x.dtype == tf.bfloat16 and self.channels >= _WIDE_CHANNELS:
+            max_input_pixels = _SMALL_WIDE_MAP
+        else:
+            max_input_pixels = _SMALL_MAP
+        return bool(x.shape[1] * x.shape[2] <= max_input_pixels)
 
     def _convolve_transposed(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         shape = tf.shape(x) * [1, self.stride, self.stride, 0] + [0, 0, 0, self.channels]

@@ -10,6 +10,7 @@ from object_detection._src.api.training.resumed_data import check_resumed_data
 from object_detection._src.artifacts.prepared import read_manifest
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
+from object_detection._src.config.run_length import peak_rate
 from object_detection._src.loading.stop_sign import FailedWeightsError
 from object_detection._src.models.fitting import budget, freezing_plan
 from object_detection._src.models.fitting.budget import Budget
@@ -158,6 +159,19 @@ def test_a_larger_budget_unfreezes_more(name, stages):
     assert len(set(frozen)) >= 3 and views[3] > 1
     assert fitted(name, images(), 60, has_gpu=True) == (frozen[-1], 0)
     assert fitted(name, images(), 300, weights="none") == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("has_gpu", "rate", "min_scale", "has_color"),
+    [(True, 2.5e-4, 0.4, True), (False, 1.8e-4, 0.8, False)],
+)
+def test_d_fine_gets_its_authors_recipe_on_a_gpu(has_gpu, rate, min_scale, has_color):
+    config = load_preset("dfine-small")
+    adapt_config(config, images(), {1: "thing"}, None, Budget(has_gpu=has_gpu), Findings())
+    steps = config.train_config.data_augmentation_options
+    assert peak_rate(config.train_config) == pytest.approx(rate)
+    assert steps[0].random_zoom.min_scale == pytest.approx(min_scale)
+    assert any(step.HasField("random_adjust_contrast") for step in steps) == has_color
 
 
 def test_one_view_is_stored_however_short_memory_and_time_are(monkeypatch):

@@ -146,6 +146,9 @@ def test_a_cpu_compiles_batch_norm_only_without_onednn(monkeypatch, gpu, onednn,
         ("anchor_free_resnet18_timm", True, "mixed_precision: false", False),
         ("anchor_free_mobilenetv3_large_timm", True, "", False),
         ("owl_vit_clip", True, "", True),
+        ("faster_rcnn_inception_v2", True, "", True),
+        ("ssd_mobilenet_v2_keras", True, "", False),
+        ("ssd_resnet18_v1_fpn_timm", True, "", True),
     ],
 )
 def test_a_cpu_takes_bfloat16_where_it_is_faster(

@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from slim import layers, mobilenet, winograd
+from slim import layers, mobilenet, patches, winograd
 from slim.conv import Kind
 from slim.layers import block
 from slim.mode import INFERENCE, Mode
@@ -107,6 +107,31 @@ def test_the_forms_for_a_cpu_have_the_plain_values_and_gradients(
 
     for ours, plain in zip(results(True), results(False), strict=True):
         assert_allclose(ours, plain, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("window", "stride", "padding"),
+    [
+        ((3, 3), 1, "SAME"),
+        ((3, 3), 2, "SAME"),
+        ((3, 3), 2, "VALID"),
+        ((1, 1), 2, "SAME"),
+        ((1, 7), 1, "SAME"),
+    ],
+)
+def test_the_form_for_bfloat16_has_the_plain_values_and_gradients(window, stride, padding):
+    x = tf.random.stateless_normal([2, 6, 7, 4], [0, 0])
+    kernel = tf.random.stateless_normal([*window, 4, 5], [0, 1])
+
+    def results(convolve):
+        with tf.GradientTape() as tape:
+            tape.watch([x, kernel])
+            y = convolve(x, kernel, stride, padding)
+        return y, *tape.gradient(y, [x, kernel], tf.random.stateless_normal(y.shape, [0, 2]))
+
+    ours = results(patches.convolve_with_matmul_gradient)
+    for actual, expected in zip(ours, results(tf.nn.conv2d), strict=True):
+        assert_allclose(actual, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("is_known", [True, False])

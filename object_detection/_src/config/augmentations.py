@@ -1,4 +1,4 @@
-"""Finds and sets a config's flips, colour jitter, rotation and shear."""
+"""Finds and sets a config's flips, colour jitter, zoom, rotation and shear."""
 
 import numbers
 from typing import Any
@@ -43,6 +43,20 @@ def keypoint_flip_order(config: TrainEvalPipelineConfig) -> list[int]:
         if flip.keypoint_flip_permutation:
             return list(flip.keypoint_flip_permutation)
     return Skeleton(tuple(keypoint_names(config))).flip_permutation or []
+
+
+def add_color_jitter(training: TrainConfig) -> None:
+    """Appends random brightness, contrast and saturation to the augmentations, in place."""
+    for name, values in COLOR.items():
+        training.data_augmentation_options.add(**{name: values})
+
+
+def set_zoom(training: TrainConfig, min_scale: float, max_scale: float) -> None:
+    """Sets the range of the config's `random_zoom` step, if it has one, in place."""
+    for step in training.data_augmentation_options:
+        if step.HasField("random_zoom"):
+            step.random_zoom.min_scale = min_scale
+            step.random_zoom.max_scale = max_scale
 
 
 def set_affine(

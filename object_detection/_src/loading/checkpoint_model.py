@@ -14,7 +14,7 @@ class Facts(NamedTuple):
     """The properties of a model that are needed to run its cached graphs without building it."""
 
     has_masks: bool
-    gains_from_bfloat16: bool
+    predicts_in_bfloat16: bool
     max_input_pixels: int | None  # None if the input grows with the image.
 
     @classmethod
@@ -23,7 +23,7 @@ class Facts(NamedTuple):
         if model.resizer.largest_size is not None:
             height, width = model.resizer.largest_size
             max_input_pixels = height * width
-        return cls(model.detector.has_masks, model.gains_from_bfloat16, max_input_pixels)
+        return cls(model.detector.has_masks, model.predicts_in_bfloat16, max_input_pixels)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.augmentations import COLOR
+from object_detection._src.config.augmentations import add_color_jitter, set_zoom
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.models.fitting.budget import Budget
 from object_detection._src.models.fitting.input_size import input_size, side_for_objects
@@ -24,6 +24,7 @@ _SMALL_SIDE = 160  # The input's side in the `small` preset's config.
 _GFLOP_PER_MEGAPIXEL = 160  # The cost of training the `small` preset on one image.
 # Fewer objects are soon overfitted. With more, stronger augmentation only slows a short run.
 _FEW_OBJECTS = 500
+_WIDE_ZOOM = (0.6, 1.6)
 _MANY_EPOCHS = 24  # A run of this length overfits without more regularization.
 _WEIGHT_DECAY = 0.1
 # A mosaic would cut up most objects that span more than this share of the image's side.
@@ -52,10 +53,9 @@ def adapt_config(
     has_few_objects = sum(len(image.shapes) for image in images) < _FEW_OBJECTS
     has_many_epochs = bool(budget.seconds) and affordable_epochs(images, budget) >= _MANY_EPOCHS
     if has_few_objects:
-        _zoom_more(training)
+        set_zoom(training, *_WIDE_ZOOM)
     if has_few_objects or has_many_epochs:
-        for name, values in COLOR.items():
-            training.data_augmentation_options.add(**{name: values})
+        add_color_jitter(training)
     if has_many_epochs:
         training.optimizer.adam_optimizer.weight_decay = _WEIGHT_DECAY
         _add_mosaic(training, images)
@@ -86,13 +86,6 @@ def _fitted_size(images: Sequence[CheckedSample], budget: Budget, min_side: int)
         ample = min(_AMPLE_SIDE, side_for_objects(images, {0.5: _AMPLE_OBJECT_PIXELS}))
         wanted = max(wanted, min(1000 * math.sqrt(megapixels), ample))
     return input_size(images, wanted, least=min_side, most=_MOST_ENLARGEMENT * min_side)
-
-
-def _zoom_more(training: TrainConfig) -> None:
-    options = training.data_augmentation_options
-    zoom = next(option.random_zoom for option in options if option.HasField("random_zoom"))
-    zoom.min_scale = 0.6
-    zoom.max_scale = 1.6
 
 
 def _add_mosaic(training: TrainConfig, images: Sequence[CheckedSample]) -> None:

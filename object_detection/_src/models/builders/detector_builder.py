@@ -44,13 +44,19 @@ class Model:
 
     @property
     def gains_from_bfloat16(self) -> bool:
-        """Whether the model trains faster in bfloat16 than in float32, on a CPU with bfloat16.
+        """Whether the model trains better in bfloat16 than in float32, on a CPU with bfloat16.
 
         This is false for a model with depthwise convolutions. They are memory-bandwidth-bound, so
-        the extra dtype casts cost more time than bfloat16 saves.
+        the extra dtype casts cost more time than bfloat16 saves. It is also false for
+        quantization-aware training, which must simulate 8-bit rounding exactly.
         """
         has_depthwise = any(conv.is_depthwise for conv in layers_of(self.detector, Conv))
-        return self.family.gains_from_bfloat16 and not has_depthwise
+        return not has_depthwise and self.detector.quantizer is None
+
+    @property
+    def predicts_in_bfloat16(self) -> bool:
+        """Whether bfloat16 is the default for prediction too, on a CPU with bfloat16."""
+        return self.family.predicts_in_bfloat16 and self.gains_from_bfloat16
 
     def outputs_for(self, image: tf.Tensor) -> Any:
         """Returns the network's raw outputs for one RGB image [H, W, 3], in inference mode.

@@ -25,7 +25,7 @@ class OwlVitFamily(Family):
 
     name = "owl_vit"
     one_stage_models = ("OWL-ViT",)
-    gains_from_bfloat16 = True
+    predicts_in_bfloat16 = True
     min_batch_on_gpu = 8
 
     def feature_types(self) -> dict[str, FeatureType]:
