@@ -17,6 +17,9 @@ _SMALL_STRIDED_MAP = 4000
 # In bfloat16, the limit is higher for a layer with this many output channels.
 _WIDE_CHANNELS = 192
 _SMALL_WIDE_MAP = 2000
+# With more output channels for each output pixel, a convolution op spends most of its time on
+# rearranging the kernel, so im2col is faster for the output and both gradients, even in bfloat16.
+_MAX_CHANNELS_PER_PIXEL = 20
 
 
 class Kind(enum.Enum):
@@ -212,11 +215,12 @@ class Conv(tf.Module):
         is_float32 = x.dtype == tf.float32  # Winograd's transforms magnify rounding errors.
         if mode.for_cpu and is_plain and is_float32 and winograd.is_faster(x, kernel):
             return winograd.convolve(x, kernel)
-        if mode.for_cpu and not depthwise and self._gains_from_patches(x):
-            if is_float32:
-                return patches.convolve(x, kernel, self.stride, padding)
-            if mode.training:
+        if mode.for_cpu and not depthwise and x.shape.is_fully_defined():
+            output_pixels = x.shape[1] * x.shape[2] / self.stride**2
+            if mode.training and not is_float32 and self._gains_from_matmul_gradient(output_pixels):
                 return patches.convolve_with_matmul_gradient(x, kernel, self.stride, padding)
+            if self._is_small(output_pixels):
+                return patches.convolve(x, kernel, self.stride, padding)
         if depthwise:
             convolve = tf.raw_ops.DepthwiseConv2dNative
         else:
@@ -225,17 +229,19 @@ class Conv(tf.Module):
             input=x, filter=kernel, strides=[1, self.stride, self.stride, 1], padding=padding
         )
 
-    def _gains_from_patches(self, x: tf.Tensor) -> bool:
-        """Returns whether `x` has a static shape, and is small enough for im2col to be faster."""
-        if not x.shape.is_fully_defined():
-            return False
+    def _is_small(self, output_pixels: float) -> bool:
+        """Returns whether im2col is faster than a convolution op, for this size of output map."""
         if self.stride > 1:
-            max_input_pixels = _SMALL_STRIDED_MAP * self.stride**2
-        elif x.dtype == tf.bfloat16 and self.channels >= _WIDE_CHANNELS:
-            max_input_pixels = _SMALL_WIDE_MAP
-        else:
-            max_input_pixels = _SMALL_MAP
-        return bool(x.shape[1] * x.shape[2] <= max_input_pixels)
+            return output_pixels <= _SMALL_STRIDED_MAP
+        return output_pixels <= _SMALL_MAP
+
+    def _gains_from_matmul_gradient(self, output_pixels: float) -> bool:
+        """Returns whether training in bfloat16 is fastest with im2col for one gradient only."""
+        if self.channels > _MAX_CHANNELS_PER_PIXEL * output_pixels:
+            return False
+        if self.channels >= _WIDE_CHANNELS and output_pixels <= _SMALL_WIDE_MAP:
+            return True
+        return self._is_small(output_pixels)
 
     def _convolve_transposed(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         shape = tf.shape(x) * [1, self.stride, self.stride, 0] + [0, 0, 0, self.channels]

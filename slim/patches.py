@@ -63,8 +63,10 @@ def _patches(
             margins.append((total // 2, total - total // 2))
         indices = np.pad(indices, margins, constant_values=indices.size)
     windows = sliding_window_view(indices, tuple(window), (1, 2))[:, ::stride, ::stride]
-    # The padding's index points to a row of zeros after the last pixel.
-    pixels = tf.pad(tf.reshape(x, [-1, channels]), [[0, 1], [0, 0]])
+    pixels = tf.reshape(x, [-1, channels])
+    if windows.max() == pixels.shape[0]:
+        # The padding's index points to a row of zeros after the last pixel.
+        pixels = tf.pad(pixels, [[0, 1], [0, 0]])
     patch_pixels = gather_rows(pixels, windows.ravel())
     return tf.reshape(patch_pixels, [-1, window.num_elements() * channels]), windows.shape[:3]
 
