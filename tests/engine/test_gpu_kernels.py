@@ -1,10 +1,7 @@
 """Each family's step has the kernels that a GPU needs, by TensorFlow's own registries."""
 
-import functools
-
 import pytest
 import tensorflow as tf
-from tensorflow.python.framework import kernels
 
 from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.assembly.assemble import assemble
@@ -14,24 +11,7 @@ from object_detection._src.engine import step
 from object_detection._src.engine.state import TrainingState
 from object_detection._src.ops.graphs import compiled
 from tests.support import models, records
-
-
-@functools.cache
-def kernels_of(op):
-    return kernels.get_registered_kernels_for_op(op).kernel
-
-
-def devices_of(node):
-    """Returns the kinds of device that have a kernel for a node's types."""
-
-    def fits(constraint):
-        value = node.attr[constraint.name]
-        return set(value.list.type or [value.type]) - {0} <= set(
-            constraint.allowed_values.list.type
-        )
-
-    registered = kernels_of(node.op)
-    return {kernel.device_type for kernel in registered if all(map(fits, kernel.constraint))}
+from tests.support.kernels import devices_of
 
 
 def lacking(graph, *, is_compiled=False):

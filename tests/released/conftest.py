@@ -26,7 +26,9 @@ def originals(tmp_path_factory):
             if not commit.is_in_clone(released):
                 pytest.skip(f"The released commit, {released}, is not in this clone")
             source = commit.unpack(released, root / released)
-            arguments = family.removeprefix("full_"), "--full"
+            arguments = [family.removeprefix("full_"), "--full"]
+            if int(format_version) >= 2:
+                arguments.append("--has_tasks")
             commit.run_module("tools.released.stored", *arguments, source=source, cwd=unfinished)
         else:
             with tarfile.open(FIXTURES / f"{name}.tar.xz") as archive:

@@ -182,9 +182,11 @@ def newest_checkpoint(folder: str) -> str:
     return f"{folder}/{Path(tf.train.latest_checkpoint(folder)).name}"
 
 
-def write_family(family: str, *, full: bool) -> dict[str, Any]:
+def write_family(family: str, *, full: bool, has_tasks: bool) -> dict[str, Any]:
     datasets.write_coco(Path("coco"), datasets.pictures())
     options = _PRESET_OPTIONS.get(family, [])
+    if family == "faster_rcnn" and has_tasks:  # Its config is a Mask R-CNN's.
+        options = ["--task=masks"]
     out = f"--out={HERE}/prepared"
     succeed("object_detection", "prepare", "coco", out, "--weights=none", *options)
     if family in _PRESET_OPTIONS:
@@ -228,11 +230,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name")
     parser.add_argument("--full", action="store_true")
+    parser.add_argument(
+        "--has_tasks", action="store_true", help="this release keeps masks only with --task=masks"
+    )
     given = parser.parse_args()
     if given.name == "prepared":
         write_prepared()
     else:
-        expected = write_family(given.name, full=given.full)
+        expected = write_family(given.name, full=given.full, has_tasks=given.has_tasks)
         Path("expected.json").write_text(json.dumps(expected, indent=1))
 
 

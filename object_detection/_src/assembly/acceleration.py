@@ -1,5 +1,7 @@
 """Chooses a training step's precision, XLA compilation and batch format for the device."""
 
+import dataclasses
+
 import tensorflow as tf
 
 from object_detection._src.base.findings import Findings
@@ -40,6 +42,7 @@ def choose_acceleration(
     replicas: int = 1,
     most_objects: int = 0,
     gains_from_bfloat16: bool = False,
+    predicts_in_bfloat16: bool = False,
 ) -> Acceleration:
     """Chooses the step's precision, compilation and batch format.
 
@@ -51,10 +54,14 @@ def choose_acceleration(
         replicas: The number of devices that share each batch.
         most_objects: The largest known number of objects in one training record.
         gains_from_bfloat16: Whether the model is faster in bfloat16 on a CPU that supports it.
+        predicts_in_bfloat16: Whether a run that trains in bfloat16 on a CPU evaluates in it too.
     """
     cards = gpus()
     if not cards:
-        return _cpu_acceleration(config, findings, gains_from_bfloat16=gains_from_bfloat16)
+        on_cpu = _cpu_acceleration(config, findings, gains_from_bfloat16=gains_from_bfloat16)
+        if predicts_in_bfloat16:
+            return dataclasses.replace(on_cpu, evaluation_dtype=on_cpu.dtype)
+        return on_cpu
     capability = min(cards.values())
     dtype = tf.float32
     if config.mixed_precision and config.use_bfloat16 and capability >= _MIN_BFLOAT16_CAPABILITY:
@@ -100,7 +107,7 @@ def _cpu_acceleration(
     """Returns the settings for a CPU: bfloat16 where allowed and faster, or else float32."""
     if config.mixed_precision and gains_from_bfloat16 and has_fast_bfloat16():
         findings.note("Training step: in bfloat16")
-        return Acceleration(dtype=tf.bfloat16, for_cpu=True, evaluation_dtype=tf.bfloat16)
+        return Acceleration(dtype=tf.bfloat16, for_cpu=True)
     reason = "this processor has no instructions for bfloat16"
     if not config.mixed_precision:
         reason = "mixed_precision is false"

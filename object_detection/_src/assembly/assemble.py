@@ -159,6 +159,7 @@ def assemble(
                 replicas=job.replicas,
                 most_objects=most_objects,
                 gains_from_bfloat16=model.gains_from_bfloat16 and not _keeps_float32(job),
+                predicts_in_bfloat16=model.predicts_in_bfloat16,
             )
             _check_memory(job, model, inputs.training, device, acceleration, findings)
             with findings.catching():

@@ -75,11 +75,12 @@ def crop_within(features: tf.Tensor, boxes: tf.Tensor, size: tuple[int, int]) ->
 
     This needs a fifth of the memory of `crop_and_resize`, but is not meant for gradients.
     `features` are [B, H, W, C], `boxes` are [B, R, 4] as fractions, and the result is
-    [B * R, *size, C].
+    float32 [B * R, *size, C].
     """
     batch, count = shape_of(boxes)[:2]
     # The boxes stop just short of the edge, because rounding would put the last samples outside.
     inside = tf.clip_by_value(tf.reshape(boxes, [-1, 4]), 0.0, 1 - 1e-6)
+    features = tf.cast(features, tf.float32)  # The op does not take bfloat16.
     return tf.image.crop_and_resize(features, inside, tf.repeat(tf.range(batch), count), size)
 
 
