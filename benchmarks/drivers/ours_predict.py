@@ -10,7 +10,7 @@ import object_detection
 
 
 def main(model: str, words: str, *image_paths: str) -> None:
-    detector = object_detection.load(model, classes=words or None, verbose=False)
+    detector = object_detection.load(model, classes=words or None)
     for number, path in enumerate(image_paths):
         detector.predict(path)
         print(f"Step {number}", flush=True)

@@ -39,6 +39,8 @@ class Family(abc.ABC):
     meta_arch = ""  # The name of upstream's class, if `model_builder.build` must return that class.
     support = FieldSupport()  # The config fields that the family refuses or ignores.
     learns_merged_labels = False  # Whether one object may have several classes.
+    # Whether training on a CPU may default to bfloat16. Set only where that is measurably faster.
+    trains_in_bfloat16 = False
     # Whether prediction on a CPU may default to bfloat16. Set only where the mAP is known to hold.
     predicts_in_bfloat16 = False
     min_batch_on_gpu = 1  # The smallest batch size that `prepare` chooses for a GPU.

@@ -30,6 +30,7 @@ class AnchorFreeFamily(Family):
     takes_registered_backbones = True
     one_stage_models = ("anchor_free",)
     meta_arch = "SSDMetaArch"
+    trains_in_bfloat16 = True
     predicts_in_bfloat16 = True
     min_batch_on_gpu = 16
 

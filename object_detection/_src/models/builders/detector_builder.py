@@ -43,20 +43,21 @@ class Model:
     unread: list[Setting]  # The config's settings that the builder never read: they have no effect.
 
     @property
-    def gains_from_bfloat16(self) -> bool:
-        """Whether the model trains better in bfloat16 than in float32, on a CPU with bfloat16.
+    def trains_in_bfloat16(self) -> bool:
+        """Whether bfloat16 is the default for training, on a CPU with instructions for it.
 
         This is false for a model with depthwise convolutions. They are memory-bandwidth-bound, so
         the extra dtype casts cost more time than bfloat16 saves. It is also false for
         quantization-aware training, which must simulate 8-bit rounding exactly.
         """
         has_depthwise = any(conv.is_depthwise for conv in layers_of(self.detector, Conv))
-        return not has_depthwise and self.detector.quantizer is None
+        is_quantized = self.detector.quantizer is not None
+        return self.family.trains_in_bfloat16 and not (has_depthwise or is_quantized)
 
     @property
     def predicts_in_bfloat16(self) -> bool:
         """Whether bfloat16 is the default for prediction too, on a CPU with bfloat16."""
-        return self.family.predicts_in_bfloat16 and self.gains_from_bfloat16
+        return self.family.predicts_in_bfloat16 and self.trains_in_bfloat16
 
     def outputs_for(self, image: tf.Tensor) -> Any:
         """Returns the network's raw outputs for one RGB image [H, W, 3], in inference mode.

@@ -46,6 +46,7 @@ class CenterNetFamily(Family):
     name = "center_net"
     one_stage_models = ("CenterNet",)
     meta_arch = "CenterNetMetaArch"
+    trains_in_bfloat16 = True
     support = FieldSupport(
         refused=by_field(_REFUSED),
         ignored=by_field(_IGNORED),

@@ -24,6 +24,7 @@ class DetrFamily(Family):
     name = "detr"
     fixed_limits = ("num_queries",)  # The queries are pretrained embeddings.
     one_stage_models = ("DETR",)
+    trains_in_bfloat16 = True
     predicts_in_bfloat16 = True
     min_batch_on_gpu = 8
     export_size = (800, 1056)

@@ -44,6 +44,7 @@ class FasterRcnnFamily(Family):
 
     name = "faster_rcnn"
     meta_arch = "FasterRCNNMetaArch"
+    trains_in_bfloat16 = True
     learns_merged_labels = True
     support = FieldSupport(refused=by_field(_REFUSED), ignored=by_field(_IGNORED))
 

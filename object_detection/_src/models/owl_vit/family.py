@@ -25,6 +25,7 @@ class OwlVitFamily(Family):
 
     name = "owl_vit"
     one_stage_models = ("OWL-ViT",)
+    trains_in_bfloat16 = True
     predicts_in_bfloat16 = True
     min_batch_on_gpu = 8
 

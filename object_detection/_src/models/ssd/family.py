@@ -43,6 +43,7 @@ class SsdFamily(Family):
     name = "ssd"
     one_stage_models = ("SSD", "EfficientDet")
     meta_arch = "SSDMetaArch"
+    trains_in_bfloat16 = True
     learns_merged_labels = True
     support = FieldSupport(refused=by_field(_REFUSED), ignored=by_field(_IGNORED))
 
