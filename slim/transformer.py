@@ -86,11 +86,19 @@ class Dense(tf.Module):
         """
         sizes = [_dimension(x, axis) for axis in range(x.shape.rank - 1)]
         shape = [*sizes, self.channels]
-        rows = tf.reshape(tf.cast(x, mode.dtype), [-1, kernel.shape[0]]) @ mode.weight(kernel)
+        rows = tf.reshape(tf.cast(x, mode.dtype), [-1, kernel.shape[0]])
+        is_cpu_inference = mode.for_cpu and not mode.training
+        if is_cpu_inference and mode.dtype == tf.bfloat16:
+            # In bfloat16, oneDNN's 1x1 convolution is up to a third faster than its matmul.
+            pixels = tf.reshape(rows, [1, 1, -1, kernel.shape[0]])
+            window = tf.reshape(mode.weight(kernel), [1, 1, *kernel.shape])
+            rows = tf.raw_ops.Conv2D(input=pixels, filter=window, strides=[1] * 4, padding="VALID")
+        else:
+            rows = rows @ mode.weight(kernel)
         if bias is None:
             return tf.reshape(rows, shape)
         bias = mode.weight(bias)
-        if mode.for_cpu and not mode.training and mode.dtype == tf.float32:
+        if is_cpu_inference and mode.dtype == tf.float32:
             # The reshape keeps the two ops apart. oneDNN's fused form is up to three times slower.
             return tf.nn.bias_add(tf.reshape(rows, shape), bias)
         return tf.reshape(tf.nn.bias_add(rows, bias), shape)

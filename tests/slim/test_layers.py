@@ -13,6 +13,7 @@ from slim.conv import Kind
 from slim.layers import block
 from slim.mode import INFERENCE, Mode
 from slim.style import Activation
+from slim.transformer import Dense
 from slim.weights import initialize
 
 STYLE = mobilenet.DEFAULT_STYLE
@@ -132,6 +133,15 @@ def test_the_form_for_bfloat16_has_the_plain_values_and_gradients(window, stride
     ours = results(patches.convolve_with_matmul_gradient)
     for actual, expected in zip(ours, results(tf.nn.conv2d), strict=True):
         assert_allclose(actual, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("bias", [None, 0.5])
+def test_a_dense_layer_predicts_its_plain_values_in_bfloat16(bias):
+    layer = Dense("layer", (6, 5), bias=bias)
+    initialize(layer, seed=0)
+    x = tf.random.stateless_normal([2, 3, 6], [0, 0])
+    y = layer(x, Mode(training=False, dtype=tf.bfloat16, for_cpu=True))
+    assert_allclose(tf.cast(y, tf.float32), layer(x, INFERENCE), atol=0.03)
 
 
 @pytest.mark.parametrize("is_known", [True, False])
