@@ -73,7 +73,7 @@ def read_with_supervision(out: Path, kind: str) -> Objects:
             is_object = np.logical_not(found.data.get("iscrowd", np.zeros(len(found))))
             boxes = found.xyxy
             if kind == "voc":
-                # Its VOC reader counts pixels from 1, and takes ignore regions for objects.
+                # Its VOC reader counts pixels from 1, and takes ignored regions for objects.
                 boxes = boxes + np.array([1, 1, 0, 0])
                 root = ElementTree.parse(out / "Annotations" / f"{Path(path).stem}.xml")
                 is_object &= np.array(

@@ -1,1 +1,1 @@
-"""The inside. Nothing here is public: any of it may change in any version."""
+"""The package's private implementation. Any of it may change in any version."""

@@ -158,7 +158,7 @@ def test_precision_follows_the_device(where, has_bfloat16, gains, asked, dtype, 
     monkeypatch.setattr(placement, "has_fast_bfloat16", lambda: has_bfloat16)
     findings = Findings()
     execution = Execution(mixed_precision=asked)
-    assert choose_dtype(where, execution, findings, gains_from_bfloat16=gains) == dtype
+    assert choose_dtype(where, execution, findings, predicts_in_bfloat16=gains) == dtype
     assert bool(findings.warnings) == warns
 
 

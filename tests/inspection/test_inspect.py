@@ -303,7 +303,7 @@ def test_an_ignore_region_for_every_class_is_drawn_once(tmp_path):
     data = write_tree(tmp_path / "data", {"a.jpg": IMAGE, "a.xml": objects})
     object_detection.inspect(data, tmp_path / "out")
     marks = previewed_images(tmp_path / "out")[0]["marks"]
-    assert [mark["text"] for mark in marks] == ["ignore region", "cat", "dog", "bird"]
+    assert [mark["text"] for mark in marks] == ["ignored region", "cat", "dog", "bird"]
     assert "[[0,[3]]]" in (tmp_path / "out/index.html").read_text("utf-8")  # The tiny box's row.
 
 

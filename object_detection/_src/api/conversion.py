@@ -65,8 +65,8 @@ def convert(
 ) -> str:
     """Writes labelled images as a new data set in COCO, YOLO or PASCAL VOC format.
 
-    The images are copied, with their boxes, masks, keypoints and splits. A warning names whatever
-    the format cannot hold. TensorFlow is not needed.
+    The images are copied, with their boxes, masks, keypoints and splits. A warning names any labels
+    that the format cannot store. TensorFlow is not needed.
 
     Example:
         object_detection.convert("photos", "yolo", "photos_yolo", rename_classes={"Box": "box"})
@@ -77,7 +77,7 @@ def convert(
         format: The format to write: "coco", "yolo" or "voc".
         out: The output folder, which must be new or empty.
         task: What to write besides boxes: nothing ("boxes"), "masks" or "keypoints". By default,
-            all that the data has and the format holds.
+            all labels that the format can store are written.
         input_format: The annotation format to read, such as "coco". By default it is detected.
         overwrite: Whether to write into a folder that is not empty, and replace its files.
         verbose: Whether to print progress and a summary. Warnings are always printed.
@@ -291,7 +291,7 @@ def _categories(labelled: LabelledData) -> list[Category]:
 
 
 def _warn_of_older_files(out: str, draft: str, findings: Findings) -> None:
-    """Warns of each file in `out` that the new files in `draft` do not replace."""
+    """Warns of leftover files in `out`, which no new file in the folder `draft` replaces."""
     if not files.is_folder(out):
         return
     for path in files.walk(out):

@@ -261,8 +261,8 @@ class Detector:
         Args:
             source: A video, a camera's number from 0, a folder or a pattern of frames, or any
                 iterable of the images that `predict` takes, in order of time.
-            min_score: The score that an object needs to start a track, as in `predict`. A track
-                continues through detections that score a third of that.
+            min_score: The score that an object needs to start a track, as in `predict`. An existing
+                track continues as long as the object scores at least a third of this value.
             channels: "rgb" or "bgr". It applies only to arrays.
             **options: The class filter, the NMS settings, the tile size and the frame stride.
 

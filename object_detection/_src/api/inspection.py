@@ -190,7 +190,7 @@ def _refuse_unused_options(execution: ExecutionOptions, model: StrPath | Detecto
 def _loader(
     model: StrPath | Detector, reading: ReadingOptions, execution: ExecutionOptions
 ) -> Callable[[InspectedData], Detector]:
-    """Returns a function that gives the detector for a data set.
+    """Returns a function that takes a data set, and returns the `Detector` to review it with.
 
     An open-vocabulary model needs the data's class names. Any other model is loaded at once, so
     that a wrong path fails before the data is read.
@@ -235,7 +235,8 @@ def _write_tables(review: Review, data: InspectedData, draft: str) -> None:
 def _remove_stale_files(out: str, new_tables: Sequence[str], new_packs: Sequence[str]) -> None:
     """Removes the tables and previews that an earlier inspection wrote, and this one did not.
 
-    A file that the user has edited is kept. The last two arguments are the new files' names.
+    A file that the user has edited is kept. The last two arguments are the names of the tables and
+    the previews that were just written.
     """
     table_names = {LABEL_ERRORS, TO_LABEL}.intersection(files.names_in(out)) - set(new_tables)
     old_tables = {files.join(out, name) for name in table_names}

@@ -159,8 +159,9 @@ class _Reviewer:
     ) -> Instances:
         """Returns the detections in a sample's image, or in a window [4] of it.
 
-        Detections are dropped if the image is not labelled for their class, or if they are ignored.
-        `is_reviewed` [N] is false for the sample's crowds and for classes that the model lacks.
+        A detection is dropped if the image is not labelled for its class, or if it lies inside a
+        label that is not reviewed. `is_reviewed` [N] is false for the sample's crowds and for
+        classes that the model lacks.
         """
         pixels = self._pixels_of(sample)
         min_score = _FAINTEST_SHARE * self._detector.default_threshold

@@ -87,7 +87,10 @@ class ModelCard:
         return self.names.get(class_id, str(class_id))
 
     def best_thresholds_by_name(self) -> dict[str, float]:
-        """Returns each class's own best threshold or else the overall one, or {} without either."""
+        """Returns the score threshold with the best F1 for each class name, or {} if unknown.
+
+        A class without a threshold of its own gets the threshold over all classes.
+        """
         if self.best_threshold is None:
             return {}
         return {

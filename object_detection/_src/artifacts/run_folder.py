@@ -50,7 +50,8 @@ class RunFolder:
 
     `str(run)` is the folder's path. To add a file to the layout, add a property for it. Also list
     the file in `refuse_foreign_files`, so that a user's file of the same name is not overwritten.
-    That is not needed for a file that switches to another name on such a conflict.
+    That is not needed for an output, such as the report, that is written under another name if its
+    usual name is taken.
     """
 
     path: str

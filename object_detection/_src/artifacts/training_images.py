@@ -21,7 +21,7 @@ Appearances = NDArray[np.uint8]  # [N, *APPEARANCE_SHAPE].
 
 
 def image_key(sha256: str) -> bytes:
-    """Returns the short hash that stands for an image file, given its SHA-256 in hexadecimal."""
+    """Shortens an image file's hexadecimal SHA-256 to the 6 bytes that identify the image."""
     return bytes.fromhex(sha256[: 2 * _KEY_BYTES])
 
 

@@ -41,7 +41,7 @@ def choose_acceleration(
     *,
     replicas: int = 1,
     most_objects: int = 0,
-    gains_from_bfloat16: bool = False,
+    trains_in_bfloat16: bool = False,
     predicts_in_bfloat16: bool = False,
 ) -> Acceleration:
     """Chooses the step's precision, compilation and batch format.
@@ -53,12 +53,12 @@ def choose_acceleration(
         findings: Receives notes on the choice, and on settings that have no effect.
         replicas: The number of devices that share each batch.
         most_objects: The largest known number of objects in one training record.
-        gains_from_bfloat16: Whether the model is faster in bfloat16 on a CPU that supports it.
+        trains_in_bfloat16: Whether the model should train in bfloat16 on a CPU that supports it.
         predicts_in_bfloat16: Whether a run that trains in bfloat16 on a CPU evaluates in it too.
     """
     cards = gpus()
     if not cards:
-        on_cpu = _cpu_acceleration(config, findings, gains_from_bfloat16=gains_from_bfloat16)
+        on_cpu = _cpu_acceleration(config, findings, trains_in_bfloat16=trains_in_bfloat16)
         if predicts_in_bfloat16:
             return dataclasses.replace(on_cpu, evaluation_dtype=on_cpu.dtype)
         return on_cpu
@@ -102,10 +102,10 @@ def choose_acceleration(
 
 
 def _cpu_acceleration(
-    config: TrainConfig, findings: Findings, *, gains_from_bfloat16: bool
+    config: TrainConfig, findings: Findings, *, trains_in_bfloat16: bool
 ) -> Acceleration:
     """Returns the settings for a CPU: bfloat16 where allowed and faster, or else float32."""
-    if config.mixed_precision and gains_from_bfloat16 and has_fast_bfloat16():
+    if config.mixed_precision and trains_in_bfloat16 and has_fast_bfloat16():
         findings.note("Training step: in bfloat16")
         return Acceleration(dtype=tf.bfloat16, for_cpu=True)
     reason = "this processor has no instructions for bfloat16"

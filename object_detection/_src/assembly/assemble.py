@@ -158,7 +158,7 @@ def assemble(
                 findings,
                 replicas=job.replicas,
                 most_objects=most_objects,
-                gains_from_bfloat16=model.trains_in_bfloat16 and not _keeps_float32(job),
+                trains_in_bfloat16=model.trains_in_bfloat16 and not _keeps_float32(job),
                 predicts_in_bfloat16=model.predicts_in_bfloat16,
             )
             _check_memory(job, model, inputs.training, device, acceleration, findings)

@@ -83,7 +83,7 @@ def resolve_evaluation(
 def _evaluation_set(
     data_set: CheckedInput, config: EvalConfig, model: Model, scoring: Scoring
 ) -> EvaluationSet:
-    """Chooses how one evaluation set is batched, and how its files are named."""
+    """Builds an `EvaluationSet`: its batching, and the names of its outputs and event folder."""
     batching = None
     batch_size = _batch_size(data_set, config, model)
     if batch_size and not config.tile_size:

@@ -23,7 +23,10 @@ logger = logging.getLogger(__name__)
 
 
 class ConfigRecord:
-    """Implements `RunRecord` for a pipeline config. Adjustments are applied only to copies."""
+    """Saves a run's pipeline config in the run folder. This implements `RunRecord`.
+
+    The settings that a time budget changes are written to a copy, never to the job's own config.
+    """
 
     def __init__(
         self,
@@ -38,8 +41,8 @@ class ConfigRecord:
             job: The resolved config, and the user's Python augmentations.
             label_map: The label map, if the config names one.
             training: The training set.
-            training_images: Every image that the weights are or were trained on. None except in the
-                chief trainer, which alone writes files.
+            training_images: Every image that the weights are or were trained on. It is None in
+                every process but the chief trainer, because only the chief writes files.
         """
         self._pipeline = job.pipeline
         self._augmentations = job.augmentations

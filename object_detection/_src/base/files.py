@@ -171,7 +171,7 @@ def _local_names(folder: str) -> Iterator[str]:
 
 
 def _sorted_set(names: Iterable[str]) -> Set[str]:
-    """Returns a set of names that iterates in sorted order, and that is on disk if it is large."""
+    """Returns the names as a sorted collection, which is stored on disk if there are many."""
     remaining = iter(names)
     first_names = list(itertools.islice(remaining, _MAX_NAMES_IN_MEMORY))
     if len(first_names) < _MAX_NAMES_IN_MEMORY:

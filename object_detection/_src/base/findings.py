@@ -16,7 +16,7 @@ _CASES_KEPT = 200_000  # Of one message, for the page of `inspect`.
 
 
 class Finding(NamedTuple):
-    """An error or a warning, with the cases that it was reported for."""
+    """An error or a warning, with the details of each occurrence, such as file names."""
 
     is_error: bool
     message: str
@@ -98,7 +98,7 @@ class Findings:
         return _render(self._warnings)
 
     def listed(self) -> list[Finding]:
-        """Returns the errors and then the warnings, each with its cases."""
+        """Returns the errors and then the warnings, each with its details, such as file names."""
         return [
             Finding(is_error, message, occurrences.first_cases)
             for is_error, by_message in ((True, self._errors), (False, self._warnings))

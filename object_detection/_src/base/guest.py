@@ -27,7 +27,7 @@ def set_during_calls(variables: Mapping[str, str]) -> None:
 
 
 def variable(name: str) -> str | None:
-    """Returns an environment variable's value as this package's calls see it, or None."""
+    """Returns the value that an environment variable has during this package's calls, or None."""
     return os.environ.get(name, _call_variables.get(name))
 
 

@@ -54,7 +54,7 @@ class Option:
 
     @property
     def default(self) -> bool | None:
-        """The value that means the same as leaving the option out."""
+        """The option's default value, which has the same effect as omitting the option."""
         if self.type is bool:
             return False
         return None

@@ -64,7 +64,7 @@ class Counter(Progress):
 def hidden() -> Iterator[None]:
     """Suppresses training's progress updates in the `with` block, for a caller with its own bar.
 
-    A `Counter` of other work, such as an evaluation, still logs.
+    Progress updates of other work, such as an evaluation, are still logged.
     """
 
     def drop(record: logging.LogRecord) -> bool:

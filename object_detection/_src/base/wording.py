@@ -60,7 +60,8 @@ def naming_flags() -> Iterator[None]:
 def renaming_flag(usual_name: str, current_name: str) -> Iterator[None]:
     """Makes `flag(usual_name)` show `current_name` instead, for the duration of the `with` block.
 
-    This is for a command that uses the option's usual name for something else.
+    For example, `convert` calls the option `format` "input_format", because its own `format` is the
+    format to write.
     """
     token = _renamed.set((usual_name, current_name))
     try:

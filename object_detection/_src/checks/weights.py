@@ -19,8 +19,8 @@ def check_random_start(model: Model | None, run: RunFolder | None, findings: Fin
     """
     if model and isinstance(model.detector.backbone, RegisteredBackbone):
         findings.note(
-            f"Weights: the backbone of {model.name} keeps its own, and the other layers start from "
-            "random weights"
+            f"Weights: the backbone of {model.name} starts from the weights that its registered "
+            "function returns, and the other layers start from random weights"
         )
     else:
         findings.note("Weights: random, because fine_tune_checkpoint is not set")

@@ -265,7 +265,7 @@ class Estimator:
             training.train(job, options, findings)
 
     def _job_evaluating(self, input_fn: InputFn, *, trains: bool) -> Job:
-        """Returns a `Job` whose evaluation data is the data set that `input_fn` stands for.
+        """Returns a `Job` that evaluates on the data of `input_fn`: training or evaluation data.
 
         The job has its own copy of the config. `trains` decides whether it also trains.
         """

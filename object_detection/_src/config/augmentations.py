@@ -62,7 +62,9 @@ def set_zoom(training: TrainConfig, min_scale: float, max_scale: float) -> None:
 def set_affine(
     training: TrainConfig, *, rotation_degrees: float | None, shear_degrees: float | None
 ) -> None:
-    """Sets the largest angles of random rotation and shear, in place. None keeps an angle.
+    """Sets the largest angles of random rotation and shear, in place.
+
+    An argument that is None leaves that angle unchanged.
 
     The `random_affine` step is added if it is missing, and removed if both angles become 0.
     """

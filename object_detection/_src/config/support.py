@@ -122,7 +122,7 @@ class FieldSupport:
 
 
 def by_field(table: Mapping[str, str]) -> dict[str, str]:
-    """Inverts {text: "space-separated field keys"} into {field key: text}."""
+    """Turns a dict from explanation to space-separated field keys into a dict by field key."""
     return {key: message for message, keys in table.items() for key in keys.split()}
 
 

@@ -41,7 +41,7 @@ class RunControl:
 
     @property
     def requests(self) -> StopRequests:
-        """This process's own reasons to stop."""
+        """This process's stop flags: whether a signal or a callback has asked it to stop."""
         return StopRequests(interrupted=self.signals.received, by_callback=self._is_stop_requested)
 
     @property
@@ -50,7 +50,10 @@ class RunControl:
 
     @property
     def is_cancelled(self) -> bool:
-        """Whether the run is ending because of a signal or an exception, and so only saves."""
+        """Whether a signal or an exception is ending the run.
+
+        Such a run saves a checkpoint, but does not evaluate it.
+        """
         return self.signals.received or self.has_failed()
 
     @property

@@ -79,7 +79,7 @@ class TrainingInput:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSpec:
-    """The parts of a run that only training needs."""
+    """The parts of a run that evaluation does not need, such as the optimizer and training data."""
 
     input: TrainingInput
     optimizer: OptimizerSpec

@@ -3,8 +3,8 @@
 A detection is a true positive if it has an IoU of at least 0.5 with an object of its class. As in
 COCO, a detection that matches no object is ignored if it lies in a crowd region of its class.
 
-The detections are those that `predict` gives: unlike for the mAP, a second class on the same box is
-dropped.
+As in `predict`, a box keeps only its highest-scoring class, whereas the mAP counts every class of a
+box.
 """
 
 import collections
@@ -135,7 +135,7 @@ def _is_multi_label(truths: Collection[Instances]) -> bool:
 
 
 def _as_predicted(image: ImageResult, is_multi_label: bool) -> ImageResult:
-    """Returns an image's results without the duplicates that `predict` drops, or its crowds."""
+    """Drops the duplicate detections that `predict` would drop, and marks crowds as ignored."""
     truth, found = image
     if not is_multi_label:
         order = np.argsort(-found.scores, kind="stable")

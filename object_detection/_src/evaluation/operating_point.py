@@ -76,13 +76,16 @@ def with_operating_point(card: ModelCard, metrics: Mapping[str, Any]) -> ModelCa
 
 
 def _unique_names(names: Mapping[int, str]) -> dict[int, str]:
-    """Returns the names by id, without any that two classes share and so cannot name a metric."""
+    """Returns the class names by id, without any name that two classes share.
+
+    Such classes' metrics would have the same key.
+    """
     counts = collections.Counter(names.values())
     return {class_id: name for class_id, name in names.items() if counts[name] == 1}
 
 
 def best_point(matches: Matches, num_objects: Mapping[int, int]) -> OperatingPoint:
-    """Returns the score threshold with the highest F1, and the classes that need another one.
+    """Returns the score threshold with the highest F1, and any better per-class thresholds.
 
     `num_objects` is the number of ground-truth objects by class id.
     """
@@ -98,10 +101,13 @@ def best_point(matches: Matches, num_objects: Mapping[int, int]) -> OperatingPoi
 
 
 def _class_threshold(matches: Matches, overall: OperatingPoint) -> float | None:
-    """Returns one class's threshold for the highest overall F1, or None if it gains nothing.
+    """Returns the threshold for one class that maximizes the F1 over all classes.
 
-    Detections raise an F1 if more than F1 / 2 of them are true positives (Lipton et al. 2014). A
-    class's own F1 is not the aim: a weak class would get there by many false positives.
+    The result is None if the overall threshold is as good.
+
+    Adding detections raises the F1 if their precision is above F1 / 2 (Lipton et al. 2014).
+    Maximizing the class's own F1 instead would give a weak class a low threshold, and many false
+    positives.
     """
     if not matches.hits.any():
         return None
@@ -121,7 +127,8 @@ def _class_threshold(matches: Matches, overall: OperatingPoint) -> float | None:
 def _threshold_with_most_gain(scores: NDArray[Any], gains: NDArray[Any]) -> float:
     """Returns the threshold that keeps the highest sum of `gains` [M], given descending scores.
 
-    It lies halfway to the next lower score, so that shrinking it does not at once undo its gain.
+    The threshold lies halfway between the last kept score and the next score, so that a small
+    change to the threshold keeps the same detections.
     """
     last = _best_cut(scores, np.cumsum(gains))
     return float(scores[last : last + 2].mean())
@@ -150,7 +157,7 @@ def _overall_point(scores: NDArray[Any], hits: NDArray[Any], num_objects: int) -
 
 
 def _best_cut(scores: NDArray[Any], merits: NDArray[Any]) -> int:
-    """Returns the index of the last detection to keep, given the merit [M] of stopping at each."""
+    """Returns the index of the last detection to keep, which is where the objective [M] peaks."""
     # A threshold cannot separate detections that have the same score.
     is_last_of_tie = scores > np.append(scores[1:], -np.inf)
     return int(np.argmax(np.where(is_last_of_tie, merits, -np.inf)))

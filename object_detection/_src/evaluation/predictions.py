@@ -1,4 +1,4 @@
-"""Defines `Prediction`, the input of scoring, and makes the predictions for records."""
+"""Runs a model on records, and pairs its detections with the ground truth, for scoring."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -34,7 +34,7 @@ class Prediction:
     anchor_overlaps: Sequence[float] = ()
 
     def scored_only_for(self, class_ids: frozenset[int]) -> "Prediction":
-        """Returns a copy in which the image counts as labelled for no other classes than these."""
+        """Returns a copy in which only the given classes are scored."""
         example = self.record.example
         if example.labelled_classes is not None:
             class_ids &= example.labelled_classes

@@ -164,7 +164,7 @@ def checked(
 
 
 def _rounded_up(difference: float) -> str:
-    """Writes a difference with two significant digits, and never as less than it is."""
+    """Formats a difference for a message, rounded up to two significant digits."""
     rounded = decimal.Context(2, decimal.ROUND_UP).create_decimal(difference)
     return f"{float(rounded):g}"
 

@@ -24,7 +24,7 @@ _GRAIN = 12.0  # The standard deviation of the noise in a generated image, in le
 
 
 def trial_images(trained: Trained, data: str | None = None) -> list[Image]:
-    """Returns a few of the user's RGB images to verify an export on, or none if none is at hand.
+    """Returns a few of the user's RGB images to verify an export on, if any are available.
 
     The images come from the config's evaluation or training records, or else from the calibration
     `data`.

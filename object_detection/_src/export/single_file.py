@@ -142,7 +142,7 @@ class SingleFile:
 
 
 def _check_whole_model_options(options: ExportOptions, form: ExportFormat, model: Model) -> None:
-    """Raises `UserError` for the options that a model lacks if it is converted as one graph."""
+    """Raises `UserError` for options, such as `quantize`, that only one-stage exports support."""
     if options.quantize:
         option = flag("quantize", options.quantize)
     elif options.dynamic_batch:

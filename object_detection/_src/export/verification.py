@@ -156,7 +156,7 @@ def _differences(
 def _without_boxes_of_empty_queries(
     distances: Floats, found: Instances, reference: Reference
 ) -> Floats:
-    """Returns `distances`, in which a query without an object counts only with its score.
+    """Returns `distances`, recomputed from scores alone for the queries that found no object.
 
     DETR's loss never trains the box of such a query, so 8-bit rounding can move that box anywhere.
     """

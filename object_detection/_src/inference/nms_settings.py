@@ -9,7 +9,7 @@ from object_detection._src.config.thresholds import CROP_REFINER_IOU
 
 @dataclass(frozen=True)
 class NmsChanges:
-    """The changes to a model's NMS for one prediction. The defaults change nothing."""
+    """A user's overrides of a model's NMS settings. A field at its default overrides nothing."""
 
     iou_threshold: float | None = None  # Also replaces Soft-NMS with ordinary NMS.
     max_detections: int | None = None  # The limit for an image, and for each class in it.
@@ -17,7 +17,7 @@ class NmsChanges:
     is_per_class: bool = False  # Whether to turn off the config's class-agnostic NMS.
 
     def applied_to(self, limits: Suppression) -> Suppression:
-        """Returns `limits`, the NMS settings of an export without NMS, with these changes made."""
+        """Returns the NMS settings `limits` with these overrides, for an export without NMS."""
         if self.iou_threshold is not None:
             limits = replace(limits, iou_threshold=self.iou_threshold)
         if self.max_detections is not None:

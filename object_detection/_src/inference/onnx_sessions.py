@@ -126,10 +126,10 @@ def open_session(path: str, device: Device | None, findings: Findings) -> Sessio
 
 
 def _providers_for(device: Device, available: list[str]) -> list[str]:
-    """Returns those of the `available` providers that a device stands for, best first.
+    """Returns the execution providers in `available` that match `device`, best first.
 
     Raises:
-        UserError: If there is none.
+        UserError: If no provider matches.
     """
     name = _short_name(device.kind)
     name = _ALIASES.get(name, name)

@@ -22,7 +22,7 @@ _IMAGE_SIZES_LISTED = 7
 
 @dataclass
 class ClassCounts:
-    """One class's box and image counts and median box size, without crowds and ignore regions."""
+    """One class's box and image counts and median box size, without crowds and ignored regions."""
 
     boxes_by_split: collections.Counter[str] = field(default_factory=collections.Counter)
     num_images: int = 0

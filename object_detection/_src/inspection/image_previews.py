@@ -175,7 +175,7 @@ def _marks(sample: CheckedSample, data: InspectedData) -> list[Mark]:
         if shape.name == IGNORE:
             marks.append(
                 Mark(
-                    box=rounded(box), text="ignore region", color=_IGNORE_REGION_COLOR, dashed=True
+                    box=rounded(box), text="ignored region", color=_IGNORE_REGION_COLOR, dashed=True
                 )
             )
             continue
@@ -196,7 +196,7 @@ def _caption(shape: Shape, name: str) -> str:
     if shape.score is not None:
         name += f" {shape.score:.0%}"
     if shape.is_crowd:
-        return f"{name} (crowd or ignore region)"
+        return f"{name} (crowd or ignored region)"
     if shape.difficult:
         return f"{name} (difficult)"
     return name

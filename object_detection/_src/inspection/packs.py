@@ -34,7 +34,7 @@ def write_packs(page_folder: str, kind: str, items: Iterable[bytes]) -> None:
 
 
 class Spool:
-    """A list of byte strings in a temporary file, for items whose order is known only later."""
+    """An append-only list of byte strings, stored in a temporary file and readable by index."""
 
     def __init__(self, folder: str) -> None:
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115

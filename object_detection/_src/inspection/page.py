@@ -45,7 +45,7 @@ class PageContents:
 
 
 def write_page(contents: PageContents, *, draft: str, out: str) -> None:
-    """Writes the page into the local folder `draft`, for use in the folder `out`."""
+    """Writes the page into the temporary folder `draft`, with links that will work from `out`."""
     data = contents.data
     review = contents.review or Review()
     indices = {image.path: index for index, image in enumerate(data.images)}
@@ -94,7 +94,10 @@ def write_page(contents: PageContents, *, draft: str, out: str) -> None:
 
 
 def _classes(contents: PageContents, crops: Sequence[Crop]) -> dict[int, dict[str, Any]]:
-    """Describes each class by its id. `crops` is the class's range in the list of crops."""
+    """Returns the page's data on each class, by class id.
+
+    A class's entry `crops` is the index range of its objects in the list of all crops.
+    """
     num_crops = collections.Counter(crop.class_id for crop in crops)
     classes = {}
     start = 0
@@ -163,7 +166,7 @@ def _left_out(data: InspectedData, links: CaseLinks) -> list[dict[str, Any]]:
 
 
 def _tables(contents: PageContents) -> dict[str, dict[str, Any]]:
-    """Returns the file name and the number of rows of each of the review's tables."""
+    """Returns the file name and row count of each CSV file, such as label_errors.csv."""
     tables = {}
     review = contents.review
     if review and contents.data.labelled.samples:

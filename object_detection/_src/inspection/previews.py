@@ -40,18 +40,19 @@ class Crop(NamedTuple):
 def write_previews(
     data: InspectedData, regions: Sequence[Region], *, draft: str, out: str
 ) -> list[Crop]:
-    """Writes the packs of the images, of the objects' crops, and of close-ups of `regions`.
+    """Writes previews of the images, of each object, and of `regions`, into JavaScript files.
 
     An image or a mask that cannot be shown adds a warning to `data.findings`.
 
     Args:
         data: The data set.
-        regions: The parts of images to write into the packs of the kind "suspects", in order.
+        regions: The parts of images that show suspected label errors, in the order of their ranks.
         draft: The local folder to write to.
         out: The folder that the page will be in.
 
     Returns:
-        The crops in the order of their packs: by class, and in each class the doubtful first.
+        The object crops in the order in which they were written: by class, and within each class
+        with the most doubtful labels first.
     """
     with contextlib.closing(Spool(draft)) as crops, contextlib.closing(Spool(draft)) as close_ups:
         places = array.array("q")  # The fields of a `Crop`, for each item of `crops`.

@@ -50,7 +50,7 @@ class CaseLinks:
                 self._images.setdefault(text, index)
 
     def add(self, case: str, place: Place) -> None:
-        """Records the image and objects that the text `case` refers to, beside earlier ones."""
+        """Links an image and its objects to `case`, the detail text of a warning."""
         known = self._places.get(case)
         if known and known.image == place.image:
             place = Place(place.image, sorted({*known.rows, *place.rows}))

@@ -47,7 +47,7 @@ class ListedImage:
     split: str  # The name of a split, or several names with "+" between them.
     entry: ImageEntry
     folder: Folder
-    # None if the image has no annotation. An ignore region for every class is one shape here, with
+    # None if the image has no annotation. An ignored region for every class is one shape here, with
     # the name `IGNORE`.
     sample: CheckedSample | None
 
@@ -90,13 +90,13 @@ class InspectedData:
 
     @functools.cached_property
     def splits(self) -> list[str]:
-        """The values of `ListedImage.split`, in the usual order."""
+        """The names of the data's splits: train, val and test first, then any others by name."""
         usual = ["train", "val", "test"]
         present = {image.split for image in self.images}
         return [*filter(present.__contains__, usual), *sorted(present - set(usual))]
 
     def annotation_files(self, image: ListedImage) -> list[str]:
-        """Returns the short paths of the files that label an image."""
+        """Returns the paths of an image's annotation files, relative to the data set."""
         parts = image.sample.parts if image.sample else ()
         sources = (part.entry.source for part in parts if not part.entry.is_background)
         return list(dict.fromkeys(map(self.shareable, sources)))
@@ -107,9 +107,10 @@ class InspectedData:
 
     @functools.cached_property
     def _public_levels(self) -> int:
-        """The number of folders above the data whose content may be named: 1 or 0.
+        """How many parent folders of the data a path on the page may climb through: 1 or 0.
 
-        Data at the top of a file system, such as /data, has all other folders beside it.
+        Paths such as ../images/a.jpg are normally shown. For data at the top of a file system, such
+        as /data, they are hidden, because "../" then leads to all of the machine's folders.
         """
         parents = (os.path.dirname(source.folder.root) for source in self.labelled.sources)
         if any(parent and not os.path.basename(parent) for parent in parents):
@@ -117,7 +118,7 @@ class InspectedData:
         return 1
 
     def shortened(self, text: str) -> str:
-        """Returns `text` with each path within or beside the data made relative to the data."""
+        """Returns `text` with its paths made relative, if they are in or next to the data."""
         sources = sorted(self.labelled.sources, key=lambda source: -len(source.folder.root))
         for source in sources:  # Inner folders come first.
             inside = files.join(source.folder.root, "")
@@ -171,7 +172,7 @@ def read_for_inspection(
 
 
 def _with_single_ignore_regions(sample: CheckedSample) -> CheckedSample:
-    """Returns `sample` with one shape named `IGNORE` for each ignore region of several classes.
+    """Returns `sample` with one shape named `IGNORE` for each ignored region of several classes.
 
     For training, such a region has been repeated for each class, in consecutive shapes.
     """
@@ -192,7 +193,7 @@ def _with_single_ignore_regions(sample: CheckedSample) -> CheckedSample:
 
 
 def _region_key(numbered_shape: tuple[int, Shape]) -> object:
-    """Returns a key that is equal for the copies of an ignore region, and unique for an object."""
+    """Returns a key that is equal for the copies of an ignored region, and unique for an object."""
     row, shape = numbered_shape
     if shape.is_crowd:
         return shape.box, shape.outline

@@ -46,7 +46,7 @@ def near_copies_last(
 
 
 def region_of(suspect: Suspect) -> list[float]:
-    """Returns the box around both the label and the model's proposal."""
+    """Returns the smallest box that contains both a suspect label's box and the model's box."""
     boxes = np.array([each.box for each in (suspect.label, suspect.proposal) if each])
     return [*boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist()]
 

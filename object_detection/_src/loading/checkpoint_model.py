@@ -1,4 +1,4 @@
-"""Defines `CheckpointModel`, a model that may be run from cached graphs without being built."""
+"""Defines `CheckpointModel`, which builds its layers lazily, so cached graphs can skip that."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Identifies a loaded model by its content, so that results of two models are never mixed."""
+"""Hashes a loaded model, so that `predict` never resumes from another model's results."""
 
 import contextlib
 import functools

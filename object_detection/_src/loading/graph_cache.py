@@ -10,8 +10,9 @@ and memory-maps the weights instead of reading them. The folder `graphs/` holds:
 KEY is a hash of the model, the package's source code and TensorFlow's version. It is safe to delete
 any of these files.
 
-A .pb file is a GraphDef. The last function of its library is the traced one. Its nodes are not
-connected: they list that function's weights in order, and then its outputs' names.
+A .pb file is a GraphDef. The traced function is the last one in the GraphDef's function library.
+The GraphDef's own nodes only store data: first that function's weights in order, and then the names
+of its outputs.
 """
 
 import contextlib

@@ -1,4 +1,7 @@
-"""Builds a pretrained Hugging Face or TF model zoo detector by name, and tests its weights."""
+"""Builds a pretrained Hugging Face or TF model zoo detector by name.
+
+On first use, a COCO detector must find a stop sign in a synthetic image.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

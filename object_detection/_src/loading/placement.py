@@ -57,12 +57,12 @@ class Placement:
 
 
 def choose_dtype(
-    placement: Placement, execution: Execution, findings: Findings, *, gains_from_bfloat16: bool
+    placement: Placement, execution: Execution, findings: Findings, *, predicts_in_bfloat16: bool
 ) -> tf.DType:
     """Returns the dtype for a model's convolutions and matrix products.
 
-    The default is bfloat16 on a CPU with instructions for it, for a model that gains speed from
-    it. Otherwise 16 bits are used only on request.
+    The default is bfloat16 if the CPU has instructions for it, and `predicts_in_bfloat16` says that
+    the model gains speed from it. Otherwise 16 bits are used only on request.
     """
     if execution.mixed_precision is False:
         return tf.float32
@@ -77,7 +77,7 @@ def choose_dtype(
                 "instructions for bfloat16."
             )
         return tf.float32
-    if execution.mixed_precision or gains_from_bfloat16:
+    if execution.mixed_precision or predicts_in_bfloat16:
         return tf.bfloat16
     return tf.float32
 

@@ -108,7 +108,7 @@ def _runner_of(model: CheckpointModel, findings: Findings, execution: Execution)
     placement = Placement.of(execution.device)
     facts = model.facts
     dtype = choose_dtype(
-        placement, execution, findings, gains_from_bfloat16=facts.predicts_in_bfloat16
+        placement, execution, findings, predicts_in_bfloat16=facts.predicts_in_bfloat16
     )
     batch_size = choose_batch_size(facts.max_input_pixels, placement, execution)
     return CheckpointRunner(model, placement, dtype, batch_size)

@@ -137,7 +137,7 @@ class Adam(UpdateRule):
         rate: tf.Tensor,
         updates: tf.Tensor,
     ) -> None:
-        """Does the part of `apply` that follows the gradient, after the weight decay."""
+        """Applies the gradient step of Adam, without weight decay. `apply` calls this method."""
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,
             m=slots[0].handle,

@@ -37,8 +37,8 @@ def labelled_classes(
     """Returns the ids of the classes that the new images were annotated for, or None for all.
 
     By default, a class of the earlier run counts as not annotated if the new data has no object of
-    it. All other classes count as annotated. The data's own class list is no guide, because
-    labelling tools list every class of a project, whether or not anyone looked for it.
+    it. All other classes count as annotated. The data's declared class list is not used for this,
+    because labelling tools list every class of a project, whether or not anyone looked for it.
 
     Args:
         data_set: The new data.

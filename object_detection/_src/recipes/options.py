@@ -16,7 +16,7 @@ from object_detection._src.data.ingest.reading_options import ReadingOptions
 
 
 class Settings(TypedDict, total=False):
-    """The options that change any config: a generated one, the user's own, or a resumed run's."""
+    """The hyperparameter options, which apply to generated, user-written and resumed configs."""
 
     time_budget: Annotated[str | float | None, Flag("TIME")]
     """How long to train, such as "90s", "10m" or "2h". A plain number is in seconds."""

@@ -1,7 +1,8 @@
 """Diagnoses problems such as overfitting from a run's metrics, and suggests what to try next.
 
-The advice puts commands and flags between backticks. It names each flag with its verb, because the
-report of `evaluate` has the same advice as that of `train`.
+The advice puts commands and flags between backticks. Each flag is named together with its command,
+as in `train --epochs`, because the same advice appears in the reports of both `evaluate` and
+`train`.
 """
 
 import collections

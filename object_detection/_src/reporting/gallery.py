@@ -1,7 +1,7 @@
 """Describes pictures for web/gallery.js, which draws their boxes, masks and keypoints.
 
-The browser draws the marks, so that they stay sharp at any size and hide nothing behind captions.
-All boxes are ymin, xmin, ymax, xmax, and all points are y, x, as fractions of the image.
+The browser draws the annotations on top of the pixels, so that they stay sharp at any zoom. All
+boxes are ymin, xmin, ymax, xmax, and all points are y, x, as fractions of the image.
 """
 
 import base64

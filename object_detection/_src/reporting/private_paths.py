@@ -27,13 +27,16 @@ def without_private_folders(text: str, *, public_levels: int = 1) -> str:
 
 
 def last_names(text: str) -> str:
-    """Reduces a path, or each of several paths with " + " between them, to its last name."""
+    """Returns the base name of a path, or of each path in a text such as "a/cats + b/dogs"."""
     paths = text.split(" + ")
     return " + ".join(re.split(r"[/\\]", path.rstrip("/\\"))[-1] for path in paths)
 
 
 def _generic_ending(folders: re.Match[str]) -> str:
-    """Returns ".../", and then the last matched folders that have names like "images" or "val"."""
+    """Replaces the folders in a matched path with ".../", but keeps trailing generic folders.
+
+    Generic folders have names like "images" or "val".
+    """
     ending = ""
     for folder in reversed(re.findall(r"[^/\\]+", folders[0])):
         is_generic = set(names.address(f"{folder}/")) <= names.SPLITS.keys()

@@ -1,8 +1,8 @@
 """Gives a run's newest checkpoint the second name that TF1 would have used: `model.ckpt-STEP`.
 
-Notebooks for upstream's TF1 scripts find the last checkpoint by listing `model.ckpt-STEP.meta`.
-The alias's index and data files are hard links where the file system has them, and copies
-elsewhere. Only the newest checkpoint has an alias, which limits the room that copies take.
+Notebooks for upstream's TF1 scripts find the last checkpoint by listing `model.ckpt-STEP.meta`. The
+alias's index and data files are hard links where the file system has them, and copies elsewhere.
+Only the newest checkpoint has an alias, which limits the disk space that copies take.
 """
 
 import contextlib

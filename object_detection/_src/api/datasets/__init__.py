@@ -1,1 +1,1 @@
-"""The public `Dataset`, and the adapters that feed it from arrays and from other libraries."""
+"""The public `Dataset`, and its adapters for arrays and for other libraries' data sets."""

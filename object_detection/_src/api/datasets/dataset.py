@@ -30,8 +30,9 @@ Data: TypeAlias = "str | os.PathLike[str] | Dataset | Sequence[str | os.PathLike
 class Dataset:
     """Labelled images, for `fit`, `Detector.evaluate`, `inspect` and `convert`.
 
-    A data set is checked when it is made, and keeps only its labels in memory. Indexing loads one
-    image with its labels, as a `Sample`. Each call that takes a data set reads its images again.
+    The labels are validated when the data set is created. Only the labels are kept in memory.
+    Indexing loads one image with its labels, as a `Sample`. Functions such as `fit` read the images
+    again on every call.
 
     Example:
         data = object_detection.Dataset(["photos", "more.zip"], rename_classes={"Box": "box"})
@@ -197,8 +198,8 @@ class Dataset:
 
         Args:
             dataset: The `Dataset` or `DatasetDict`.
-            box_format: As in `from_arrays`. Hugging Face does not record it, and data sets differ,
-                so take it from the data set's card. Most use COCO's "xywh".
+            box_format: As in `from_arrays`. Hugging Face data sets do not store their box format,
+                so look it up on the data set's page on the Hub. Most use COCO's "xywh".
             normalized: Whether coordinates are fractions of the image. By default they are pixels.
             class_names: The names of the class ids. By default those of the `ClassLabel` feature.
             keypoint_names: The names of the keypoints.

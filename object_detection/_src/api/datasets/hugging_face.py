@@ -90,7 +90,10 @@ class _Split:
 
     @classmethod
     def open(cls, dataset: Any, name: str | None, label_key: str | None) -> "_Split":
-        """Finds the columns and keys, or raises `UserError` if they are missing or ambiguous."""
+        """Finds a split's image column and label keys.
+
+        Raises `UserError` if a column or a key is missing or ambiguous.
+        """
         image_feature = sys.modules["datasets"].Image
         features = dataset.features
         images = [key for key, feature in features.items() if isinstance(feature, image_feature)]
@@ -162,7 +165,8 @@ def _only_key(keys: Mapping[str, Any], candidates: Sequence[str], meaning: str) 
 def _keypoint_array(objects: Sequence[Any] | None) -> Any:
     """Returns each object's keypoints as [K, 2] or [K, 3], or None if no object has any.
 
-    A flat list is COCO's x, y and visibility of each keypoint. An object without any gets NaN.
+    A flat list is COCO's x, y and visibility of each keypoint. An object without keypoints gets
+    NaN.
     """
     if not (objects and any(objects)):
         return None

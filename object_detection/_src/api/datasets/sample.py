@@ -22,7 +22,7 @@ from object_detection._src.structures.masks import CroppedMask, CroppedMasks
 class Sample:
     """One image of a `Dataset` with its objects, in the same form as `Detections`.
 
-    A notebook displays the labels drawn on the image. Crowds and ignore regions are not included.
+    A notebook displays the labels drawn on the image. Crowds and ignored regions are not included.
 
     Attributes:
         path: The image's path within its source, or a name for an image in memory.

@@ -103,7 +103,7 @@ def stored_form(image: Any, channels: Channels = "rgb") -> bytes | NDArray[np.ui
 
 
 def checked_box_format(box_format: str) -> str:
-    """Returns `box_format`, or raises `UserError` if there is no such format."""
+    """Returns `box_format`, or raises `UserError` unless it is a known format, such as "xyxy"."""
     if box_format not in BOX_FORMATS:
         raise UserError(
             f"`box_format` is {box_format!r}.{did_you_mean(str(box_format), BOX_FORMATS)} It must "

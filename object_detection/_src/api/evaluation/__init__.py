@@ -1,1 +1,1 @@
-"""Implements `Detector.evaluate`: opens the data with the model's classes, and scores the model."""
+"""Implements `Detector.evaluate`: loads the data, maps its classes, and computes the metrics."""

@@ -43,7 +43,8 @@ class PredictedFiles:
         class_counts: The number of detections by class name, most frequent first.
         track_counts: The number of tracked objects by class name, most frequent first. It is empty
             without the option `track`.
-        drawings: The path of each drawn image or video, by the path of its input file.
+        drawings: The path of each image or video with its detections drawn, by the path of its
+            input file.
         no_detections: The paths of the images and videos in which nothing was detected.
         skipped: The reason, by path, for each image or video that could not be read.
     """
@@ -91,7 +92,10 @@ def predict_files(
 
 
 def _settings(predictor: Predictor, model_digest: str, options: FileOptions) -> str:
-    """Returns a key of the package version, model and options. Resuming needs an equal key."""
+    """Returns a text that identifies the package version, the model and the options.
+
+    An interrupted call's results are reused only by a call with the same text.
+    """
     # `classes` is already in the selection, and `csv` does not affect any input's own results.
     task_options = sorted(item for item in options.items() if item[0] not in ("classes", "csv"))
     version = object_detection.__version__

@@ -1,4 +1,4 @@
-"""Divides the inputs of `predict` into tasks, the units of work that are skipped on resuming."""
+"""Divides the inputs of `predict` into tasks. A resumed command skips its finished tasks."""
 
 import enum
 import hashlib

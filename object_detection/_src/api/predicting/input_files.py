@@ -45,12 +45,12 @@ class InputFiles:
         return len(self._by_drawing)
 
     def has_drawing(self, name: str) -> bool:
-        """Returns whether `name` is the output path of any input's drawn image or video."""
+        """Returns whether `name` is the output path of any input's annotated image or video."""
         return name in self._by_drawing
 
 
 class _Found(NamedTuple):
-    """An input file, before its names are made unique."""
+    """An input file whose id and output name have not yet been made unique."""
 
     path: str
     file_name: str
@@ -163,10 +163,10 @@ def _common_start(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str,
 
 
 def _with_ids_and_drawings(found: DiskMap[_Found]) -> Iterator[InputFile]:
-    """Yields the files, each with a unique COCO `image_id` and a unique name for its drawn copy.
+    """Yields the files, each with a unique COCO `image_id` and name for its annotated copy.
 
     A file that is named by a number, such as 000042.jpg, has that number as its id, unless another
-    file has the same number. Any other file's id is its name. The names of the drawn copies are
+    file has the same number. Any other file's id is its name. The names of the annotated copies are
     unique even on a case-insensitive file system.
     """
     number_counts: DiskMap[int] = DiskMap()

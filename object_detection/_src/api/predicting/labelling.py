@@ -361,7 +361,7 @@ def _remove(paths: Sequence[str], *, keep: Sequence[str]) -> None:
 
 
 def _categories(card: ModelCard, images: Sequence[ImageLabels]) -> list[Category]:
-    """Returns all of a model's classes, so that all data sets it labels share one numbering.
+    """Returns all of a model's classes, so that every data set that it labels has the same ids.
 
     Classes that were never detected are included too. If the model's classes are unknown, the ids
     run from 1 to the largest id in `images`.

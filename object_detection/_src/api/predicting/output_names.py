@@ -5,8 +5,8 @@
     crops/cat/clip.mp4_000017_2.jpg     the second detection in frame 17
     tracks/clip.txt                     the tracks
 
-A crop's name contains the unique name of its input's drawn copy (the "drawing"). So no two crops
-share a name, and a crop that an earlier command wrote can be traced to its input.
+A crop's name contains the unique name of its input's annotated copy (the "drawing"). So no two
+crops share a name, and a crop that an earlier command wrote can be traced to its input.
 """
 
 import itertools
@@ -41,7 +41,7 @@ def usual_drawing_name(name: str) -> str:
 
 
 def drawing_names(name: str) -> Iterator[str]:
-    """Yields candidate file names for an input's drawn copy, endlessly, preferred name first.
+    """Yields candidate file names for an input's annotated copy, endlessly, preferred name first.
 
     Names that match the pattern of a crop's name are skipped.
     """
@@ -56,7 +56,7 @@ def crop_name(class_folder: str, drawing: str, frame: int | None, number: int) -
 
     Args:
         class_folder: The folder of the detection's class.
-        drawing: The file name of the input's drawn copy, even if no such copy is written.
+        drawing: The file name of the input's annotated copy, even if no such copy is written.
         frame: The number of a video's frame, or None for an image.
         number: The detection's rank in its image, from 1.
     """

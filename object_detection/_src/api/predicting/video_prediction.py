@@ -52,14 +52,14 @@ def predict_video(
     options: VideoFileOptions,
     on_frame: Callable[[Detections], None],
 ) -> dict[str, int]:
-    """Detects or tracks objects in a video's frames, and saves the drawn video.
+    """Detects or tracks objects in a video's frames, and saves an annotated copy.
 
     While the model runs, one thread decodes the next frames, and another draws and encodes.
 
     Args:
         predictor: The model, with the options of the call.
         path: The video file.
-        drawing_path: The local path to write the drawn video to, or None for no drawing.
+        drawing_path: The local path to write the annotated video to, or None to write no video.
         options: The user's options.
         on_frame: Is called in the caller's thread with each frame's detections, in order.
 

@@ -52,9 +52,9 @@ def prepare(
         overwrite: Whether to replace any conflicting file in `out`. By default only unedited output
             of this package is replaced.
         settings: The settings of the run that is about to start, or None if the data is only
-            prepared. They are applied to the result, and not to the written config.
+            prepared. They are applied to the returned config, and not to the config file in `out`.
         budget: The available training time, which guides the choice of the model and its input
-            size. The device and the number of evaluation images are filled in here.
+            size. This function adds the device and the number of evaluation images to the budget.
     """
     is_for_run = settings is not None
     settings = settings or Settings()

@@ -86,8 +86,9 @@ def marker_lines(claims: Iterable[tuple[str, list[str]]]) -> Iterator[str]:
 def _listed_files(marker: str) -> Iterator[tuple[str, Any]]:
     """Yields a marker file's entries. Raises `ValueError` or `LookupError` if it is not a marker.
 
-    Our own layout is read line by line, so that a million entries take no memory. Any other layout
-    of the same JSON, such as version 0.2.0's, is read at once.
+    The marker file lists the files that this package wrote into a folder. If it has one entry on
+    each line, it is streamed, so that memory use stays constant. JSON in any other layout, as
+    version 0.2.0 wrote it, is loaded whole.
     """
     with files.opened(marker) as file:
         first_line = file.readline()

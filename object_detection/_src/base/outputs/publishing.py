@@ -21,8 +21,8 @@ def publish(
 ) -> None:
     """Moves files into the output folder, and deletes stale files from earlier commands.
 
-    Everything is written before the first file is moved, so a full disk leaves the folder as it
-    was.
+    The new marker file is written before the first file is moved, so a full disk leaves the output
+    folder unchanged.
 
     Args:
         draft: The local folder that has the files in its subfolder `NEW_FILES`.

@@ -165,13 +165,13 @@ class ResumableDraft:
         self._journal.append({"result": result})
 
     def results(self, task: str) -> Iterator[Any]:
-        """Yields the results of a task, or nothing if it is not done."""
+        """Yields the JSON results that a task recorded, or nothing if the task is unfinished."""
         entry = self._done.get(task)
         if entry is not None:
             yield from self._values("result", entry)
 
     def has_finished_output(self, name: str) -> bool:
-        """Returns whether the output folder has a file `name` from a command that completed."""
+        """Returns whether the output folder holds a file `name` that a completed command wrote."""
         return files.exists(path_of(self._folder, name)) and not os.path.exists(
             self._published_flag
         )

@@ -18,7 +18,7 @@ Outline = Sequence[Polygon] | dict[str, Any] | bytes
 DroppedField = Literal["angle", "confidence", "keypoints", "record_keypoints", "mask", "weight"]
 
 # LabelMe's reserved labels, which converters carry into other formats. Neither is a class.
-IGNORE = "__ignore__"  # An ignore region for every class.
+IGNORE = "__ignore__"  # An ignored region for every class.
 BACKGROUND = "_background_"  # A hole in an object.
 UNNAMED_CLASS = "object"  # The class of objects whose labels name none.
 # The visibility flags of a labelled keypoint in COCO and YOLO. 0 is a keypoint without a label.
@@ -49,7 +49,7 @@ class Shape:
     name: str  # The class name.
     box: Box
     outline: Outline | None = None
-    is_crowd: bool = False  # A crowd or an ignore region: neither an object nor background.
+    is_crowd: bool = False  # A crowd or an ignored region: neither an object nor background.
     # Whether only the iscrowd flag makes this shape a crowd. Some tools set it on ordinary objects.
     may_be_object: bool = False
     difficult: bool = False
@@ -69,7 +69,7 @@ class Shape:
         return int(self.outline is not None) + len(self.keypoints)
 
     def keypoint_rows(self, names: Sequence[str]) -> list[tuple[float, float, int]]:
-        """Returns the x, y and visibility flag of each of `names`, or zeros if it has no label."""
+        """Returns x, y and visibility for each keypoint in `names`, or zeros if unlabelled."""
         rows = {}
         for name, y, x in self.keypoints:
             visibility = OCCLUDED if name in self.occluded_keypoints else VISIBLE

@@ -1,7 +1,7 @@
 """The names by which users choose annotation formats.
 
-They repeat the rows of `registry`, so that the command line can list them without importing the
-readers and writers, which would slow down every command's start.
+These names duplicate those in the `registry` module, so that the command line can list them without
+importing the readers and writers, which would slow down every command's start.
 """
 
 READABLE = (

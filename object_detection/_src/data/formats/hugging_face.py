@@ -178,7 +178,10 @@ def _card_classes(folder: Folder, directory: str) -> dict[str, str]:
 
 
 def _class_labels(card: object) -> Iterator[Any]:
-    """Yields the `names` of each `class_label` within a feature called `objects`."""
+    """Yields the class names that a README.md's YAML header lists for the `objects` column.
+
+    Each list is the `names` of a `class_label` entry.
+    """
     for objects in _dicts_in(card):
         if objects.get("name") == "objects":
             for feature in _dicts_in(objects):

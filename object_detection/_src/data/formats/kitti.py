@@ -57,7 +57,7 @@ def _is_row(line: str) -> bool:
 
 
 def _shape(line: str, place: str) -> Shape:
-    """Converts a row to a `Shape` in pixels. A DontCare row becomes an ignore region."""
+    """Converts a row to a `Shape` in pixels. A DontCare row becomes an ignored region."""
     label, values = _split(line)
     if len(values) - _NUM_VALUES not in (0, 1):
         raise UserError(

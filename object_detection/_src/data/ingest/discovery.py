@@ -183,7 +183,7 @@ def _unsupported_format_heading(name: str | None) -> str:
 def apply_reserved_labels(annotations: AnnotationFile, ledger: Ledger) -> None:
     """Handles LabelMe's two special class names in `annotations`, in place.
 
-    Objects labelled "__ignore__" become ignore regions. Objects labelled "_background_" are
+    Objects labelled "__ignore__" become ignored regions. Objects labelled "_background_" are
     removed.
     """
     annotations.classes = [name for name in annotations.classes if name not in (IGNORE, BACKGROUND)]

@@ -42,7 +42,7 @@ class LabelledData:
 
     @property
     def ledger(self) -> Ledger:
-        """The log of used and skipped data, which does not yet say what each image is used for."""
+        """The log of used and skipped files. It does not yet list the usable images."""
         return self.sources[0].folder.ledger
 
     def record_unused_files(self) -> None:

@@ -26,7 +26,7 @@ _STRAY_KEYPOINTS = (
     "Some keypoints lie far outside their box. Check that keypoints and boxes use the same unit, "
     "and that x comes before y."
 )
-_IGNORED = Reason("crowds and ignore regions, neither objects nor background")
+_IGNORED = Reason("crowds and ignored regions, neither objects nor background")
 _NO_AREA = Reason("no area", DROPPED)
 _NO_BOX = Reason(
     "gives no box", "Some annotations cannot be converted to boxes, so they are left out."
@@ -48,7 +48,7 @@ class CheckedEntry:
 
     @property
     def objects(self) -> list[Shape]:
-        """The annotated objects to train and evaluate on: all except crowds and ignore regions."""
+        """The annotated objects to train and evaluate on: all except crowds and ignored regions."""
         return [shape for shape in self.shapes if not shape.is_crowd]
 
 
@@ -91,12 +91,12 @@ class CheckedSample:
 
     @property
     def shapes(self) -> list[Shape]:
-        """All of the image's valid annotated objects, including crowds and ignore regions."""
+        """All of the image's valid annotated objects, including crowds and ignored regions."""
         return [shape for part in self.parts for shape in part.shapes]
 
     @property
     def objects(self) -> list[Shape]:
-        """The annotated objects to train and evaluate on: all except crowds and ignore regions."""
+        """The annotated objects to train and evaluate on: all except crowds and ignored regions."""
         return [shape for part in self.parts for shape in part.objects]
 
     @property
@@ -108,7 +108,7 @@ class CheckedSample:
         return np.concatenate([part.boxes for part in self.parts])
 
     def without_crowds(self) -> "CheckedSample":
-        """Returns a copy without crowds and ignore regions, for computing object statistics."""
+        """Returns a copy without crowds and ignored regions, for computing object statistics."""
         parts = []
         for part in self.parts:
             is_object = np.array([not shape.is_crowd for shape in part.shapes], bool)
@@ -200,7 +200,7 @@ def check_samples(
             )
     elif images and not any(sample.objects for sample in samples):
         ledger.findings.error(
-            f"{images[0][0].source}: every annotation is a crowd or an ignore region, so there is "
+            f"{images[0][0].source}: every annotation is a crowd or an ignored region, so there is "
             "nothing to train on or evaluate. If the annotations marked iscrowd are single "
             f"objects, add {flag('crowds', 'objects')}."
         )

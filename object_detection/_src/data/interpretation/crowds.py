@@ -1,4 +1,4 @@
-"""Decides which `iscrowd` annotations are real crowds, and formats ignore regions for TFRecords."""
+"""Decides which `iscrowd` annotations are real crowds, and prepares ignored regions for records."""
 
 import collections
 from collections.abc import Iterable, Sequence
@@ -24,7 +24,7 @@ def decide_crowds(entries: Iterable[ImageEntry], choice: str | None, findings: F
     Args:
         entries: The annotations of every image in the data set.
         choice: The value of --crowds. "objects" treats `iscrowd` annotations as ordinary objects,
-            "ignore" keeps them as ignore regions, and None decides from the data.
+            "ignore" keeps them as ignored regions, and None decides from the data.
         findings: Receives a note of the converted classes, and an error for each ambiguous class.
     """
     entries = list(entries)
@@ -76,9 +76,9 @@ def _painted_classes(shapes: Sequence[Shape], findings: Findings) -> set[str]:
 
 
 def complete_ignore_regions(samples: Sequence[CheckedSample]) -> list[CheckedSample]:
-    """Returns the samples with their crowds and ignore regions ready to write to TFRecords.
+    """Returns the samples with their crowds and ignored regions ready to write to TFRecords.
 
-    An ignore region without a class is repeated for every class, because each box in a record has
+    An ignored region without a class is repeated for every class, because each box in a record has
     one class, and evaluation ignores only detections of that class. If any object has a
     segmentation, each crowd without one gets its box as a rectangular polygon.
     """

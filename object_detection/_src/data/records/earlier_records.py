@@ -69,7 +69,7 @@ class EarlierRecords:
         return len(self.records)
 
     def objects_by_class(self) -> collections.Counter[int]:
-        """Counts the objects of each class id, not counting ignore regions (weight 0)."""
+        """Counts the objects of each class id, not counting ignored regions (weight 0)."""
         counts = collections.Counter[int]()
         for record in self.records:
             counts.update(record.instances.classes[record.instances.weights > 0].tolist())
@@ -160,5 +160,5 @@ class EarlierRecords:
 
 
 def _select_classes(instances: Instances, classes: frozenset[int]) -> Instances:
-    """Returns the objects of the given classes, and all ignore regions (weight 0) of any class."""
+    """Returns the objects of the given classes, and all ignored regions (weight 0) of any class."""
     return instances.select(np.isin(instances.classes, list(classes)) | (instances.weights == 0))

@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 
 def listing(folders: Sequence[Folder]) -> str:
-    """Returns a hash of the local files' paths and modification times, as a quick change check."""
+    """Returns a hash of the local files' paths and modification times, to detect changes."""
     digest = hashlib.sha256()
     for folder in folders:
         paths = filter(os.path.isfile, (folder.root, *folder.images, *folder.files))

@@ -42,7 +42,7 @@ def labelled_image(
         keypoint_names: The keypoints to include, in order. Empty for none.
         labelled_classes: The ids of the classes that the image's annotations cover, or None for all
             classes. `sample.labelled_classes` overrides this argument if it is set. Objects of
-            other classes are left out, but ignore regions are kept.
+            other classes are left out, but ignored regions are kept.
     """
     shapes = sample.shapes
     classes = [ids[shape.name] for shape in shapes]

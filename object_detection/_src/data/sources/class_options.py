@@ -1,7 +1,7 @@
 """Parses `classes` and `rename_classes`, and looks their names up among the data's classes.
 
-A class name may hold a comma or an equals sign. The text is therefore split where the data's own
-names say, and no quoting is needed.
+A class name may hold a comma or an equals sign. An option's text is therefore split only at the
+commas and equals signs that are not part of a known class name, so users need no escaping.
 """
 
 import collections
@@ -32,7 +32,10 @@ class KnownClasses:
         self.num_equals_signs = sum(name.count("=") for name in self.names)
 
     def find(self, typed: str) -> str | None:
-        """Returns the class of this name, or else the only one that differs in case or spacing."""
+        """Returns the data's spelling of a class name, or None if the name is unknown.
+
+        Letter case and spacing need not match, provided that only one class then matches.
+        """
         if typed in self.names:
             return typed
         similar = self._by_key.get(comparison_key(typed), [])
@@ -58,7 +61,7 @@ class KnownClasses:
         return found
 
     def advice(self, typed: str) -> str:
-        """Returns sentences that name the classes nearest to an unknown name, and list the rest."""
+        """Returns advice for an unknown class name: similar names, and the data's classes."""
         by_folded = {name.casefold(): name for name in self.names}
         nearest = difflib.get_close_matches(typed.casefold()[:200], by_folded, _MAX_NEAR_NAMES)
         text = ""
@@ -77,7 +80,7 @@ def without(options: ReadingOptions) -> ReadingOptions:
 
 
 def as_stored(options: ReadingOptions) -> ReadingOptions:
-    """Returns `options` with lists and dicts of text as the class options, as JSON stores them."""
+    """Returns `options` with the class options as lists and dicts of strings, to store as JSON."""
     stored = without(options)
     if options.get("classes") is not None:
         stored["classes"] = _texts(options["classes"])
@@ -90,7 +93,7 @@ def as_stored(options: ReadingOptions) -> ReadingOptions:
 
 
 def check_syntax(options: ReadingOptions) -> None:
-    """Raises `UserError` for a mistake in the class options that shows before the data is read."""
+    """Raises `UserError` if `classes` or `rename_classes` is malformed. No data is needed."""
     stored = as_stored(options)
     if "classes" in stored and not any(text.strip(", ") for text in stored["classes"] or ()):
         raise UserError(f"{flag('classes')} is empty. Give class names, such as cat,dog.")
@@ -102,7 +105,7 @@ def check_syntax(options: ReadingOptions) -> None:
 
 
 def chosen_names(options: ReadingOptions, known: KnownClasses) -> list[str] | None:
-    """Returns the names in `classes`, known or not, or None if the option is not set."""
+    """Returns the names in the option `classes`, even unknown ones, or None if it is not set."""
     if options.get("classes") is None:
         return None
     found = (name for text in _texts(options["classes"]) for name in known.split(text))
@@ -110,7 +113,7 @@ def chosen_names(options: ReadingOptions, known: KnownClasses) -> list[str] | No
 
 
 def new_names(options: ReadingOptions, known: KnownClasses) -> dict[str, str]:
-    """Returns the new name of each name in `rename_classes`, known or not.
+    """Parses `rename_classes` into a dict from old to new name. Unknown old names are kept.
 
     Raises:
         UserError: The option is malformed, or gives one class two new names.
@@ -175,7 +178,7 @@ def _texts(given: Any) -> list[str]:
 
 
 def _text(value: object) -> str:
-    """Returns a name as the annotation readers spell it: stripped, and in Unicode's NFC form."""
+    """Normalizes a class name as the annotation readers do: stripped, and in Unicode's NFC form."""
     if value is None:
         return ""
     return unicodedata.normalize("NFC", str(value).strip())

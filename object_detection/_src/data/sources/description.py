@@ -71,14 +71,14 @@ def paths_in(source: DataSource) -> list[str]:
 
 
 def is_plain(source: DataSource) -> bool:
-    """Returns whether `source` is only paths, without options, so that the paths describe it."""
+    """Returns whether `source` consists only of paths, without arrays or reading options."""
     if isinstance(source, SourceGroup):
         return not source.options and all(map(is_plain, source.parts))
     return isinstance(source, str)
 
 
 def of_paths(paths: Sequence[str]) -> DataSource:
-    """Returns the source that reads one or more paths."""
+    """Returns a `DataSource` for one or more paths."""
     if len(paths) == 1:
         return paths[0]
     return SourceGroup(tuple(paths))

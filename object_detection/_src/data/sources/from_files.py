@@ -121,7 +121,7 @@ def _find_annotations(
 def _is_all_background(folder: Folder) -> bool:
     """Returns whether the user has declared a folder without annotations to be background images.
 
-    Images that merely lie beside the folder do not count.
+    The images must be inside the folder, and not in a neighbouring folder.
     """
     has_own_images = any(path.startswith(files.join(folder.root, "")) for path in folder.images)
     return has_own_images and folder.options.get("unlabelled_images") == "background"

@@ -83,8 +83,9 @@ def _load_entries(
     """Loads every image once.
 
     Returns:
-        Each image's annotations, with its metadata or with why it cannot be decoded. And the number
-        of keypoints per object, including any that are never labelled.
+        A pair. The first item maps each image's annotations to the image's metadata, or to an error
+        message if the image cannot be decoded. The second is the number of keypoints per object,
+        including any that are never labelled.
     """
     num_keypoints = 0
     has_coco_visibilities = False
@@ -133,7 +134,7 @@ def _load(source: MemorySource, index: int, place: str) -> MemoryItem:
 
 
 def _suffix_of(image: bytes | NDArray[np.uint8]) -> str:
-    """Returns a file name extension for an image without a name."""
+    """Returns the file name extension to use for an in-memory image, which has no file name."""
     if isinstance(image, bytes) and image.startswith(b"\xff\xd8"):
         return ".jpg"
     return ".png"
@@ -142,7 +143,8 @@ def _suffix_of(image: bytes | NDArray[np.uint8]) -> str:
 def _uncompressed(image: bytes | NDArray[np.uint8]) -> bytes:
     """Returns an image file's bytes, or an array as a PPM file.
 
-    An array's hash is that of the PPM, because a PNG's bytes depend on the machine's zlib.
+    The result is hashed to identify the image. A PNG would not do, because its bytes depend on the
+    machine's zlib.
     """
     if isinstance(image, bytes):
         return image

@@ -19,11 +19,12 @@ _MAX_COMPARED = 8  # Limits the comparisons per image where many files are ident
 def joined_samples(
     sources: Sequence[SourceData], findings: Findings, *, each_labels_all: bool
 ) -> list[CheckedSample]:
-    """Returns the images of all sources. An image file that several of them label becomes one.
+    """Returns the images of all sources, and merges the copies of an image that several label.
 
     With several sources, each image's path starts with its source's name, and `labelled_classes` is
-    set if the source has no object of some class. A source's own list of classes is no guide,
-    because labelling tools list every class of a project, whether or not anyone looked for it.
+    set if the source has no object of some class. A source's declared list of classes is not used
+    for that, because labelling tools list every class of a project, whether or not anyone looked
+    for it.
 
     Args:
         sources: The sources, with one spelling for each class.
@@ -60,7 +61,7 @@ def joined_samples(
 
 
 def _labelled_classes(sources: Sequence[SourceData]) -> list[frozenset[str]]:
-    """Returns the classes that each source is labelled for, which are those of its objects.
+    """Returns the classes that each source is labelled for: those that occur in its annotations.
 
     The splits of one data set share their classes, because a rare class may be absent from a split.
     A source of only background images is labelled for every class.
@@ -83,13 +84,13 @@ def _description(
     if labels_all or not lacking:
         return text
     listed = first_few(lacking, _MAX_NAMES_LISTED)
-    return f"{text}, not labelled for {listed}, which count as neither object nor background there"
+    return f"{text}, not labelled for {listed}. Training ignores those classes in these images"
 
 
 def _merge_into(
     samples: list[CheckedSample], rows: Sequence[int], new: CheckedSample, findings: Findings
 ) -> bool:
-    """Merges an image into an identical image of an earlier source, and returns whether it could.
+    """Merges an image's labels into its copy from an earlier source. Returns True on success.
 
     Copies stay apart if they are in different splits, or disagree about a class that both label.
 

@@ -1,4 +1,4 @@
-"""Reads each path and each in-memory sequence of a `DataSource`, into one shared ledger."""
+"""Reads the labelled images of each path and each in-memory sequence in a `DataSource`."""
 
 import collections
 import hashlib
@@ -138,7 +138,7 @@ class _Reader:
         return name
 
     def _with_split_from_path(self, data: SourceData) -> SourceData:
-        """Puts a source without splits into the split that its path names, such as valid/."""
+        """Assigns a source without splits to the split that its path names, such as valid/."""
         split_folder = self._split_folders.get(data.identity)
         if split_folder:
             data = replace(data, split_of=os.path.dirname(split_folder))
@@ -165,8 +165,8 @@ class _Reader:
 def _split_folders(paths: Sequence[str]) -> dict[str, str]:
     """Returns the folder of each path's split, for the paths that are the splits of one data set.
 
-    Such paths are photos/train and photos/valid, or a labels.json in each of these folders. A lone
-    folder such as dev/ that merely holds the paths is no split.
+    Such paths are photos/train and photos/valid, or a labels.json in each of these folders. If all
+    paths lie in the same folder, such as dev/, that folder is not taken for a split.
     """
     folders = {}
     splits_by_parent = collections.defaultdict(set)
@@ -190,7 +190,7 @@ def _last_name(path: str) -> str:
 
 
 def _identified_by_content(data: SourceData) -> SourceData:
-    """Returns `data` with a hash of its images and labels as its identity, in place of a path."""
+    """Returns `data`, identified by a hash of its images and labels, because it has no path."""
     digest = hashlib.sha256()
     for sample in data.samples:
         class_names = [shape.name for shape in sample.shapes]

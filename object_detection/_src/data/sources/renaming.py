@@ -28,7 +28,7 @@ _LEFT_EMPTY = Reason("no objects of a class that is kept")
 
 
 def classes_of(sources: Sequence[SourceData]) -> KnownClasses:
-    """Returns the class names that the class options may refer to."""
+    """Returns the sources' class names, which `classes` and `rename_classes` may refer to."""
     names: list[str] = []
     for source in sources:
         if source.label_map:
@@ -95,7 +95,8 @@ def _checked_renames(
 ) -> dict[str, str]:
     """Returns the new name of each class that `rename_classes` changes.
 
-    A class whose name is another spelling of a new name is merged with that new class.
+    If a new name differs from an existing class's name only in case or spacing, the two classes are
+    merged.
     """
     renames = class_options.new_names(options, known)
     for old, new in renames.items():
@@ -103,7 +104,7 @@ def _checked_renames(
             continue
         advice = known.advice(old)
         if known.find(new):
-            advice += f" The data's own name comes first, as in {known.find(new)}={old}."
+            advice += f" Write the old name first, as in {known.find(new)}={old}."
         raise UserError(
             f"{flag('rename_classes')} names {old!r}, which is not a class of the data. {advice}"
         )
@@ -154,7 +155,8 @@ def _without_label_map(source: SourceData) -> SourceData:
 def _label_map_spellings(source: SourceData) -> dict[str, str]:
     """Maps each name and display name in a source's label map to one name for its class.
 
-    That is the name that the annotations use most. The classes are in the order of their ids.
+    That name is the one that the annotations use most often. The classes are in the order of their
+    ids.
     """
     if source.label_map is None:
         return {}
@@ -167,7 +169,7 @@ def _label_map_spellings(source: SourceData) -> dict[str, str]:
 
 
 def _renamed(source: SourceData, renames: Mapping[str, str]) -> SourceData:
-    """Returns `source` with new class names, and without the doubles that merging classes makes."""
+    """Returns `source` with new class names, and without the duplicate boxes that can result."""
     changes = {old: new for old, new in renames.items() if old != new}
     if not changes:
         return source
@@ -215,7 +217,10 @@ def _with_only(
     own_classes = source.object_counts().keys()
     has_only_other_classes = bool(own_classes) and own_classes.isdisjoint(kept)
     if has_only_other_classes:
-        findings.warn(f"{source.name} has no object of a class that is kept, and is left out.")
+        findings.warn(
+            f"{source.name} is left out, because it has no object of the classes in "
+            f"{flag('classes')}."
+        )
     samples = []
     num_emptied = 0
     for sample in source.samples:
@@ -233,8 +238,9 @@ def _with_only(
                 num_emptied += 1
     if num_emptied:
         findings.note(
-            f"Images without an object of a class that is kept, used as background images: "
-            f"{num_emptied:,}. To leave them out, add {flag('unlabelled_images', 'skip')}"
+            f"Images with no object of the classes in {flag('classes')} are used as background "
+            f"images ({num_emptied:,} found). To leave them out, add "
+            f"{flag('unlabelled_images', 'skip')}"
         )
     shapes = itertools.chain.from_iterable(sample.shapes for sample in samples)
     keypoint_names = {point.name for shape in shapes for point in shape.keypoints}

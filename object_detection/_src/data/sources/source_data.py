@@ -32,18 +32,18 @@ class SourceData:
     split_of: str = ""
 
     def object_counts(self) -> collections.Counter[str]:
-        """Counts the objects of each class, without crowds and ignore regions."""
+        """Counts the objects of each class, without crowds and ignored regions."""
         return collections.Counter(
             shape.name for sample in self.samples for shape in sample.objects
         )
 
     def class_names(self) -> list[str]:
-        """Returns the declared class names, and then those that only the shapes have."""
+        """Returns the class names that the files declare, then those that occur only on objects."""
         return list(dict.fromkeys([*self.listed_classes, *files_by_class(self.samples)]))
 
 
 def files_by_class(samples: Iterable[CheckedSample]) -> dict[str, str]:
-    """Maps each class that has a shape to the path of an annotation file with such a shape."""
+    """Maps each class that occurs in the data to the path of one annotation file that uses it."""
     parts = (part for sample in samples for part in sample.parts)
     return {shape.name: part.entry.source for part in parts for shape in part.shapes}
 

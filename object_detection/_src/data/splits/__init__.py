@@ -1,1 +1,1 @@
-"""Divides a data set into training and evaluation images that share no picture."""
+"""Splits a data set for training and evaluation, so that no image or duplicate is in both."""

@@ -122,7 +122,7 @@ def choose_splits(
                 f"{problem}. Choose another {flag('eval_split')}, or omit {flag('eval_split')} to "
                 "hold out part of the training images."
             )
-        findings.warn(f"{problem}, so evaluation images are drawn from the training images.")
+        findings.warn(f"{problem}, so some training images are held out for evaluation.")
     elif eval_split:
         raise UserError(
             f"All images are in the evaluation split {eval_split!r} or the test split, so none "
@@ -220,8 +220,8 @@ def _splits_by_source(
 ) -> list[_OwnSplits]:
     """Returns the splits that each of several sources defines.
 
-    A source that is only a validation or a test split is never trained on. One that is only a test
-    split is not evaluated on either, if another source is only a validation split.
+    A source that consists only of a validation or a test split is never trained on. If there are
+    sources of both those kinds, the test split is not evaluated on either.
     """
     by_source = collections.defaultdict(list)
     for sample in samples:
@@ -247,9 +247,9 @@ def _splits_of_several(
 ) -> Splits:
     """Chooses the training and evaluation images of several sources.
 
-    Each source keeps its own splits. A part of the sources without splits is held out, so that
-    their classes are evaluated too, unless the user has said what to evaluate on: by `eval_name`,
-    or with a source that is only an evaluation split.
+    Each source keeps its own splits. From the sources without splits, some images are held out, so
+    that those sources' classes are evaluated too. Nothing is held out if the user gave `eval_name`,
+    or a source that consists only of an evaluation split.
     """
     sources = _splits_by_source(samples, train_name, eval_name)
     evaluation = [sample for own in sources for sample in own.evaluation]

@@ -1,4 +1,7 @@
-"""Decides whether a file or folder is named after a split: "test_images" is, "test_tubes" not."""
+"""Decides whether a file or folder name denotes a split.
+
+For example, "test_images" is a test split, but "test_tubes" may be a data set of test tubes.
+"""
 
 import itertools
 import os
@@ -14,8 +17,9 @@ _UNAMBIGUOUS_WORDS = frozenset({"val", "validation", "trainval"})
 def split_of_source(name: str, all_names: Iterable[str]) -> str | None:
     """Returns the split that one of several sources is named after, or None.
 
-    A name that continues after the split's word, such as "test_cars", counts only if that word is
-    unambiguous, or if another source has the same name with another split: "train_cars".
+    A name such as "test_cars" is ambiguous, because "test" may describe the cars. Such a name
+    denotes a split only if another source has the matching name of another split, such as
+    "train_cars".
 
     Args:
         name: The name of the source's file or folder.
@@ -31,19 +35,22 @@ def split_of_source(name: str, all_names: Iterable[str]) -> str | None:
 
 
 def only_starts_like_split(name: str) -> bool:
-    """Returns whether a name may be an ordinary one with a split as its first word: "dev_board"."""
+    """Returns whether a name, such as "dev_board", may start with a split's name by accident."""
     return _is_ambiguous(name) and names.split_in(_words(name)[0]) is not None
 
 
 def _is_ambiguous(name: str) -> bool:
-    """Returns whether the split's word in a name may describe a later word, as in "test_tubes"."""
+    """Returns whether a word such as "test" may be part of the subject, as in "test_tubes"."""
     words = _words(name)
     from_split_on = itertools.dropwhile(lambda word: not names.split_in(word), words)
     return any(map(_is_subject, from_split_on)) and _UNAMBIGUOUS_WORDS.isdisjoint(words)
 
 
 def _subject(name: str) -> list[str]:
-    """Returns the words of a name, except splits, single letters and words like "images"."""
+    """Returns the words in a name that may say what the images show, such as "tubes".
+
+    Split names, single letters and generic words like "images" are left out.
+    """
     return list(filter(_is_subject, _words(name)))
 
 

@@ -49,17 +49,18 @@ def _own_splits(samples: Sequence[CheckedSample]) -> SplitsBySample:
 
 
 def _joined(splits: SplitsBySample, findings: Findings) -> SplitsBySample:
-    """Returns the splits of several sources as those of one data set, as `train` chooses them.
+    """Returns each image's splits for a conversion that merges several sources into one.
 
-    In one data set, the images of a source without splits would be in no split, and so not be used.
+    The splits are those that `train` would choose. Otherwise, the images of a source without splits
+    would be in no split of the merged data set, and training would leave them out.
     """
     chosen = choose_splits(list(splits), None, None, NOTHING_SEEN, Findings())
     to_train = [sample for sample in chosen.training if "train" not in splits[sample]]
     to_val = [sample for sample in chosen.evaluation if not splits[sample] & {"val", "test"}]
     if to_train or to_val:
         findings.note(
-            f"Images of sources without train and val splits: {len(to_train):,} for train, "
-            f"{len(to_val):,} for val"
+            f"Some data sets have no train or val split. Of their images, {len(to_train):,} are "
+            f"assigned to train, and {len(to_val):,} to val"
         )
     splits = splits | {sample: splits[sample] | {"train"} for sample in to_train}
     return _with_held_out(splits, to_val, chosen.left_out, findings)
@@ -72,16 +73,21 @@ def _with_train_and_val(splits: SplitsBySample, findings: Findings) -> SplitsByS
         rest = [sample for sample, own in splits.items() if not own & {"val", "test"}]
         splits = splits | {sample: splits[sample] | {"train"} for sample in rest}
         if present:
-            findings.note(f"The data has no train split, so train gets {len(rest):,} other images")
+            findings.note(
+                f"The data has no train split, so the {len(rest):,} images outside val and test "
+                "are assigned to train"
+            )
     if "val" in present:
         return splits
     if "test" in present:
-        findings.note("The data has no val split, so val is the test split")
+        findings.note("The data has no val split, so its test split is also written as val")
         return splits | {sample: own | {"val"} for sample, own in splits.items() if "test" in own}
     candidates = [sample for sample, own in splits.items() if "train" in own]
     training, held_out = draw_split(candidates)
     if held_out:
-        findings.note(f"The data has no val split, so {len(held_out):,} images were drawn for it")
+        findings.note(
+            f"The data has no val split, so {len(held_out):,} training images were moved to val"
+        )
     else:
         findings.warn("The val split is empty, because the images are too few or too similar.")
     used = {*training, *held_out}

@@ -53,7 +53,7 @@ class EvaluationSet:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSetup:
-    """The facts about the evaluated model's training that the report shows."""
+    """Information on how the evaluated model is trained, for display in the report."""
 
     is_in_this_job: bool  # False if this job only evaluates another job's checkpoints.
     batch_size: int

@@ -29,9 +29,9 @@ _IMAGE = 2
 _RGB = 1
 _GRAYSCALE = 2
 _OPTIONAL_OUTPUT_DESCRIPTIONS = {
-    "masks": "For each box, probabilities on a grid from its one edge to the other.",
-    "keypoints": "For each box, its keypoints' y and x, as fractions.",
-    "keypoint_scores": "The chance that each keypoint is in view.",
+    "masks": "Each detection's mask probabilities, on a grid that spans its box.",
+    "keypoints": "Each detection's keypoints, as y and x in fractions of the image.",
+    "keypoint_scores": "The probability that each keypoint is visible.",
 }
 
 
@@ -62,7 +62,9 @@ def metadata(
     )
     graph: Table = {2: [image]}
     if nms:
-        classes = _tensor("category", "Each box's line in the labels, from 0.", _FEATURE, {}, 2)
+        classes = _tensor(
+            "category", "Each box's index in the label file, from 0.", _FEATURE, {}, 2
+        )
         graph[3] = [
             boxes,
             classes | {6: [{0: LABELS, 2: VALUE_LABELS}]},
@@ -72,7 +74,7 @@ def metadata(
         ]
         graph[8] = [{0: "detection_result", 1: ["location", "category", "score"]}]
     else:
-        scores = _tensor("score", "Of each box for each class, before NMS.", _FEATURE, {}, 2)
+        scores = _tensor("score", "Each box's score for each class, before NMS.", _FEATURE, {}, 2)
         graph[3] = [boxes, scores | {6: [{0: LABELS, 2: VALUE_LABELS}]}]
     builder = flatbuffers.Builder()
     root = {0: model_name, 1: "An object detector.", 3: [graph], 7: "1.2.0"}

@@ -78,7 +78,9 @@ class Graph:
         return rank == 2 and not attribute(node, "transA", 0) and not attribute(node, "transB", 0)
 
     def chain_to(self, last: Node, op_types: Iterable[Collection[str]]) -> list[Node] | None:
-        """Finds a chain of nodes in which each node's last variable input comes from the next.
+        """Matches a sequence of op types, walking backwards through the graph from the node `last`.
+
+        From each node, the walk continues at the producer of its last non-constant input.
 
         Args:
             last: The node that the chain starts from, which is the last to be computed.
@@ -104,7 +106,7 @@ class Graph:
         return name
 
     def set_input(self, node: Node, index: int, value: NDArray[Any]) -> None:
-        """Gives a node's constant input a new value, which other nodes do not see."""
+        """Gives a node a new constant as an input. Other nodes keep the old constant."""
         name = node.input[index]
         if len(self.consumers(name)) == 1:
             self._constants[name].CopyFrom(_tensor(name, value))
@@ -112,7 +114,7 @@ class Graph:
             node.input[index] = self.add_constant(value)
 
     def add_node(self, op_type: str, inputs: list[str], output: str = "") -> str:
-        """Adds a node, and returns its output's name. By default that name is a new one."""
+        """Adds a node, and returns its output's name, which is generated unless one is given."""
         name = self._new_name(op_type)
         self._graph.node.append(onnx.helper.make_node(op_type, inputs, [output or name], name))
         self._producers[output or name] = self._graph.node[-1]
@@ -124,7 +126,7 @@ class Graph:
         return next(name for name in names if name not in taken)
 
     def replace(self, node: Node, op_type: str, inputs: list[str], **attributes: Any) -> None:
-        """Computes a node's output with another op."""
+        """Replaces a node with a node of another op type, which has the same output tensor."""
         node.CopyFrom(onnx.helper.make_node(op_type, inputs, node.output, node.name, **attributes))
 
     def tidy(self) -> None:
@@ -167,7 +169,7 @@ def _tensor(name: str, value: NDArray[Any]) -> Any:
 
 
 def _sources(node: Node) -> list[str]:
-    """Returns the tensors that a node reads, also from within the body of a loop or a branch."""
+    """Returns the names of a node's inputs, including tensors that its subgraphs read."""
     names = list(node.input)
     for each in node.attribute:
         for inner in each.g.node:

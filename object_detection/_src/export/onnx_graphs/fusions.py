@@ -1,6 +1,6 @@
-"""Replaces runs of elementwise ops with the standard ONNX ops that runtimes compute faster.
+"""Fuses sequences of elementwise ops into single ONNX ops, such as LayerNormalization.
 
-Neither tf2onnx nor ONNX Runtime recognizes these runs in the form that TensorFlow gives them.
+Neither tf2onnx nor ONNX Runtime recognizes these sequences in the form that TensorFlow gives them.
 """
 
 from typing import Any
@@ -67,7 +67,7 @@ def _fuse_layer_norm(graph: Graph, node: Node, types: Types) -> None:
 
 
 def _factors(graph: Graph, product: Node) -> list[str]:
-    """Returns a product's two factors, with a factor that is itself a product split in two."""
+    """Returns the inputs of a Mul node. An input that is itself a Mul is replaced by its inputs."""
     factors = []
     for name in product.input:
         inner = graph.producer(name)

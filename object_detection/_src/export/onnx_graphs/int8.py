@@ -113,14 +113,14 @@ def _without_dead_channels(kernel: Floats) -> Floats:
     """Returns a kernel [K, N] in which the output channels with vanishing weights are zero.
 
     A channel's bias is stored as an int32, in units that are proportional to its weights. The bias
-    of such a channel would overflow.
+    of a channel with tiny weights would therefore overflow.
     """
     peaks = np.abs(kernel).max(axis=0)
     return kernel * (peaks > _DEAD_CHANNEL_SHARE * peaks.max())
 
 
 def _with_linking_nodes(graph: Graph, convolutions: set[str]) -> list[str]:
-    """Returns the names of the `convolutions`, and of the nodes that link them to each other."""
+    """Returns the names of `convolutions`, and of the nodes, such as ReLUs, between them."""
     following: dict[str, Node] = {}  # The nodes that the convolutions alone feed, by output.
     for node in graph.nodes:
         features = graph.variable_inputs(node)

@@ -39,7 +39,7 @@ def precise_nodes(model: Any) -> set[str]:
 
 
 def _selects(graph: Graph, node: Node) -> bool:
-    """Returns whether a node picks values at positions that depend on the image."""
+    """Returns whether a node, such as TopK or Gather, selects values by data-dependent indices."""
     if node.op_type == "TopK":
         return True
     return node.op_type in _SELECTING_OPS and not graph.is_constant(node.input[1])

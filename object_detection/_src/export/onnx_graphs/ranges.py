@@ -1,6 +1,7 @@
 """Measures the 8-bit range of each feature map in a network's convolutional part.
 
-ONNX Runtime's own methods that clip outliers keep every feature map of every image in memory.
+ONNX Runtime's own outlier-clipping calibrators are not used, because they keep every feature map of
+every image in memory.
 """
 
 from collections.abc import Collection
@@ -34,7 +35,7 @@ def activation_ranges(
 
 
 def _sample(values: Floats, rng: np.random.Generator) -> Floats:
-    """Returns up to about `_VALUES_PER_IMAGE` random values, which include both extremes."""
+    """Samples about `_VALUES_PER_IMAGE` of a tensor's values, including its minimum and maximum."""
     if len(values) <= _VALUES_PER_IMAGE:
         return values
     extremes = np.array([values.min(), values.max()])
@@ -42,7 +43,7 @@ def _sample(values: Floats, rng: np.random.Generator) -> Floats:
 
 
 def _range_of(values: Floats, graph: Graph, name: str) -> tuple[float, float]:
-    """Returns the best range for the tensor `name`, of which `values` is a sample."""
+    """Returns the 8-bit range with the least error for the tensor `name`, from sampled `values`."""
     readers = _reader_ops(graph, name)
     if readers == {"HardSigmoid"}:
         values = values.clip(clipping.HARD_SWISH_FLOOR, -clipping.HARD_SWISH_FLOOR)

@@ -48,10 +48,12 @@ def rounded(kernel: Floats, moments: Floats) -> Floats:
 
 
 def _feedback(moments: Floats) -> Floats:
-    """Returns a lower triangular matrix [K, K]: how much of each earlier row's error a row takes.
+    """Returns GPTQ's error feedback weights, as a lower triangular matrix [K, K].
 
-    This is the LDL decomposition that GPTQ's updates amount to (Chee et al. 2023), which needs no
-    inverse.
+    Entry [i, j] is the share of kernel row j's rounding error that is added to the later row i.
+
+    The weights come from an LDL decomposition, which is equivalent to GPTQ's updates and needs no
+    matrix inverse (Chee et al. 2023).
     """
     damped = moments.astype(np.float64)
     damped[np.diag_indices_from(damped)] += _DAMPING * np.diagonal(damped).mean() or 1.0

@@ -1,4 +1,4 @@
-"""Evens out the channels that a transformer's dense layers read (SmoothQuant, Xiao et al. 2023).
+"""Equalizes the input channels of a transformer's dense layers (SmoothQuant, Xiao et al. 2023).
 
 A few channels of such a layer's input are many times larger than the rest, which then use few of
 the 256 quantization levels. Each channel is therefore scaled, and after a layer norm also centred.
@@ -15,7 +15,10 @@ _MIN_RANGE_FRACTION = 1e-2  # Of the largest range. A quiet channel may be large
 
 
 def smooth(graph: Graph, group: LayerGroup) -> None:
-    """Standardizes the input of a group of dense layers, and updates the group's statistics."""
+    """Rescales the input channels that a group of dense layers shares, and adjusts their weights.
+
+    The group's input statistics are updated to match.
+    """
     name = group.layers[0].input[0]
     is_centered = _follows_layer_norm(graph, name)
     statistics = group.statistics
@@ -45,7 +48,10 @@ def smooth(graph: Graph, group: LayerGroup) -> None:
 
 
 def _follows_layer_norm(graph: Graph, name: str) -> bool:
-    """Returns whether a tensor is a layer norm's output, perhaps reshaped or with positions."""
+    """Returns whether a tensor is a layer norm's output.
+
+    The output may have been reshaped, or had position encodings added to it.
+    """
     node = graph.producer(name)
     while node is not None and node.op_type in ("Reshape", "Add", "Transpose"):
         node = graph.producer(node.input[0])
@@ -53,7 +59,7 @@ def _follows_layer_norm(graph: Graph, name: str) -> bool:
 
 
 def _private_layer_norm(graph: Graph, group: LayerGroup) -> Node | None:
-    """Returns the layer norm whose output only this group reads, or None if there is none."""
+    """Returns the layer norm that feeds these dense layers and no other node, or else None."""
     name = group.layers[0].input[0]
     channels = len(group.statistics.total)
     num_readers = len(group.layers)

@@ -19,7 +19,7 @@ _ROWS_PER_IMAGE = 512  # The number of patches or tokens that are sampled from e
 
 @dataclass
 class InputStatistics:
-    """Sums over the rows [K] that a layer multiplies by its kernel [K, N].
+    """Statistics of a layer's input vectors (rows) [K], which it multiplies by its kernel [K, N].
 
     A row is a token for a dense layer, and a flattened patch [C, height, width] for a convolution.
     """
@@ -54,14 +54,17 @@ class InputStatistics:
 
 @dataclass
 class LayerGroup:
-    """Layers that multiply the same rows, such as the query, key and value of an attention."""
+    """Layers that share an input, such as the query, key and value projections of an attention."""
 
     layers: list[Node]
     statistics: InputStatistics
 
 
 def measure(model: Any, layers: Sequence[Node], images: Calibration) -> list[LayerGroup]:
-    """Groups `layers` by their input, and measures each input. No convolution may be grouped."""
+    """Groups the `layers` that share an input, and computes the statistics of each input.
+
+    `layers` must not include grouped or depthwise convolutions.
+    """
     readers: dict[tuple[Any, ...], list[Node]] = {}
     for layer in layers:
         readers.setdefault((layer.input[0], *_window(layer)), []).append(layer)

@@ -216,7 +216,7 @@ def _is_new_object(step: _Step, row: int) -> bool:
 
 
 def _duplicates(boxes: NDArray[Any], scores: NDArray[Any]) -> NDArray[np.bool_]:
-    """Returns [N]: whether each of `boxes` [N, 4] is nearly the same as a box of higher score."""
+    """Returns bool [N]: whether each of `boxes` [N, 4] duplicates a higher-scoring box."""
     order = np.argsort(-scores, kind="stable")
     overlaps = np.triu(iou(boxes[order], boxes[order]), k=1)
     is_duplicate = np.zeros(len(boxes), bool)

@@ -1,9 +1,9 @@
 """Computes the probability that each label is wrong, given how a model usually agrees with labels.
 
-A label has several possible explanations. Its object is one of the detections, or one that the
-model missed, and its class and its box are each right or wrong; or it is on no object at all. Each
-explanation gets a likelihood, and Bayes' rule turns the likelihoods into probabilities. A
-likelihood is a density over a box's centre and the logarithms of its sides.
+A label has several possible explanations. The label may mark a detected object, an object that the
+model missed, or no object at all. If it marks an object, its class and its box may each be right or
+wrong. Each explanation gets a likelihood, and Bayes' rule turns the likelihoods into probabilities.
+A likelihood is a density over a box's centre and the logarithms of its sides.
 """
 
 from dataclasses import dataclass

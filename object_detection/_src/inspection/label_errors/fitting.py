@@ -40,7 +40,7 @@ def fit_agreement(views: Sequence[View], num_classes: int) -> Agreement:
 
 
 def _sample_of(views: Sequence[View]) -> list[View]:
-    """Subsamples `views` evenly, keeping the proportion of views with and without labels."""
+    """Subsamples the images `views` evenly, keeping the share of images that have labels."""
     labelled_first = sorted(views, key=lambda view: not len(view.labels))
     return labelled_first[:: 1 + len(views) // _MAX_VIEWS]
 

@@ -123,14 +123,14 @@ def _without_repeated_objects(suspects: Sequence[Suspect]) -> list[Suspect]:
 
 
 def _has_enough_labels(views: Sequence[View]) -> bool:
-    """Returns whether the views have enough labels to fit an `Agreement` of their own."""
+    """Returns whether a group of images has enough labels to fit a separate `Agreement` model."""
     return sum(len(view.labels) for view in views) >= _MIN_LABELS_TO_FIT
 
 
 def _agreement_by_image(
     images: Sequence[ReviewedImage], views: Sequence[View], num_classes: int
 ) -> list[Agreement]:
-    """Returns the `Agreement` to use for each image.
+    """Returns each image's `Agreement`: the statistical model of how detections match labels.
 
     The model's training images and the other images are fitted separately, if both groups have
     enough labels.

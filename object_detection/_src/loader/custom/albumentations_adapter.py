@@ -2,7 +2,7 @@
 
 The pipeline is wrapped in another `Compose`, which sets the format of boxes and keypoints. Boxes
 and keypoints are thus transformed with the image, whatever `bbox_params` and `keypoint_params` the
-user's pipeline has. Only its filters, such as `min_visibility`, are taken from those parameters.
+user's pipeline has. Of those parameters, only the filters, such as `min_visibility`, are used.
 """
 
 import copy

@@ -18,7 +18,7 @@ _SEED_SHAPE = (2,)
 
 
 class KerasState:
-    """Copies of the weights of Keras layers, which stand in for the weights during a call.
+    """Copies of Keras layers' weights, which the layers use in place of their own when called.
 
     Attributes:
         copies: A `tf.Variable` for each of the weights.
@@ -71,7 +71,7 @@ class KerasState:
 def _seeding_scope(state: Sequence[Any], seed_of: Callable[[int], tf.Tensor]) -> Any:
     """Returns a `keras.StatelessScope` that seeds each random generator when it is first read.
 
-    This also reaches Keras's global generator, which belongs to no layer.
+    The scope also seeds Keras's global generator, which belongs to no layer.
     """
     base: Any = sys.modules["keras"].StatelessScope
     numbers = itertools.count()

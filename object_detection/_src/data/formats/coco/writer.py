@@ -46,7 +46,7 @@ def _files(data: LabelSet, findings: Findings) -> Files:
 
 def _report_losses(data: LabelSet, findings: Findings) -> None:
     if any(label.shape.is_crowd for image in data.images for label in image.labels):
-        findings.note("Crowds and ignore regions are written as annotations with iscrowd set to 1")
+        findings.note("Crowds and ignored regions are written as annotations with iscrowd set to 1")
     data.warn_where(
         lambda shape: shape.difficult and not shape.is_crowd,
         "COCO cannot mark an object as difficult, so difficult objects become ordinary objects.",

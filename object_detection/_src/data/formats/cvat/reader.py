@@ -27,7 +27,7 @@ from object_detection._src.data.ingest.similar_names import comparison_key
 from object_detection._src.structures.skeleton import Skeleton, numbered
 
 _SHAPE_TAGS = ("box", "polygon", "ellipse", "mask")
-# Names of the user-defined attributes that mark a shape as a crowd or an ignore region.
+# Names of the user-defined attributes that mark a shape as a crowd or an ignored region.
 _IGNORE_ATTRIBUTES = ("is_crowd", "iscrowd", "ignore")
 
 

@@ -163,7 +163,7 @@ def _numbered_images(folder: Folder) -> dict[tuple[str, str], dict[int, str]]:
 def _spans(
     shapes: dict[int, Element], frames: Sequence[int], *, holds_last: bool
 ) -> Iterator[tuple[int, Span]]:
-    """Yields each of `frames` in which a track is visible, with the keyframes before and after.
+    """Yields each frame number at which a track is visible, with its two surrounding keyframes.
 
     Args:
         shapes: The track's shapes by frame number.

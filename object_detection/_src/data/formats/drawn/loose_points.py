@@ -96,7 +96,7 @@ def _with_keypoint(shape: Shape, keypoint: Keypoint, *, is_occluded: bool) -> Sh
 def _contains(shape: Shape, point: Keypoint) -> bool:
     """Returns whether `point` lies in the box of `shape`.
 
-    Always false for crowds, ignore regions and regions labelled `_background_`, because these have
+    Always false for crowds, ignored regions and regions labelled `_background_`, because these have
     no keypoints.
     """
     ymin, xmin, ymax, xmax = shape.box

@@ -69,7 +69,7 @@ def _report_losses(data: LabelSet, findings: Findings) -> None:
     )
     data.warn_where(
         lambda shape: shape.is_crowd,
-        "VOC has no crowds or ignore regions. They are written as objects with the flags "
+        "VOC has no crowds or ignored regions. They are written as objects with the flags "
         "<difficult> and <ignore>. Some programs disregard these flags, and train on such objects.",
         findings,
     )

@@ -85,7 +85,8 @@ class LabelWriter(NamedTuple):
 
     Attributes:
         image_folder: The images' folder, relative to the data set's folder.
-        files: Yields every file but the images, and reports what the format cannot hold.
+        files: Yields the name and content of each label file, and warns of labels that the format
+            cannot store.
         trains_by_split: Whether the format's trainers need a "train" and a "val" split, and
             expect a folder of images for each.
     """

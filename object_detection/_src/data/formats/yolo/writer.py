@@ -65,7 +65,7 @@ def _files(data: LabelSet, findings: Findings) -> Files:
 def _report_losses(data: LabelSet, findings: Findings) -> None:
     data.warn_where(
         lambda shape: shape.is_crowd,
-        "YOLO has no crowds or ignore regions, so they are left out, and count as background. To "
+        "YOLO has no crowds or ignored regions, so they are left out, and count as background. To "
         "keep them, use the COCO format.",
         findings,
     )
@@ -90,7 +90,7 @@ def _report_losses(data: LabelSet, findings: Findings) -> None:
 
 
 def _choose_task(data: LabelSet, findings: Findings) -> str:
-    """Chooses the Ultralytics task to write the labels for, and warns of what it cannot hold.
+    """Chooses the Ultralytics task to write the labels for, and warns of dropped labels.
 
     The task is "pose" if any object has keypoints, "segment" if every object has a mask, and
     "detect" otherwise.
