@@ -114,7 +114,10 @@ def convert(
 
 
 def _check_destination(out: str, data_paths: Sequence[str], *, overwrite: bool) -> None:
-    """Raises `UserError` if writing to `out` would alter the data, or needs `overwrite`."""
+    """Raises `UserError` if the output folder overlaps the input data, or is not empty.
+
+    With `overwrite`, the output folder `out` may already hold files.
+    """
     paths.refuse_unusable(out)
     for data_path in data_paths:
         paths.refuse_unusable(data_path)
@@ -242,7 +245,11 @@ def _without_image_ending(name: str) -> str:
 
 
 def _copy_image(sample: CheckedSample, image_folder: str, stem: str, findings: Findings) -> str:
-    """Copies an image to `stem` within `image_folder`, and returns that path with its extension."""
+    """Copies an image into `image_folder`, and returns the copy's path relative to that folder.
+
+    `stem` is that path without its extension. If the image is re-encoded or renamed, a warning is
+    added to `findings`.
+    """
     try:
         original = read_image_bytes(sample.entry, sample.folder)
         encoded, ending = portable_image(original, sample.name)
@@ -269,7 +276,10 @@ def _copy_image(sample: CheckedSample, image_folder: str, stem: str, findings: F
 
 
 def _labels(sample: CheckedSample, ids: Mapping[str, int], *, with_masks: bool) -> list[Label]:
-    """Returns an image's objects and crowds, in the pixels of the upright image."""
+    """Returns an image's labels, including crowd regions, in pixels after EXIF rotation.
+
+    `ids` maps each class name to the id to write.
+    """
     if not with_masks:
         parts = [
             replace(part, shapes=[replace(shape, outline=None) for shape in part.shapes])
@@ -291,7 +301,10 @@ def _categories(labelled: LabelledData) -> list[Category]:
 
 
 def _warn_of_older_files(out: str, draft: str, findings: Findings) -> None:
-    """Warns of leftover files in `out`, which no new file in the folder `draft` replaces."""
+    """Warns of each existing file in the output folder `out` that the conversion will not replace.
+
+    `draft` is the temporary folder that holds the newly converted files.
+    """
     if not files.is_folder(out):
         return
     for path in files.walk(out):

@@ -289,9 +289,10 @@ class Detector:
         verbose: bool = True,
         **options: Unpack[FileOptions],
     ) -> "PredictedFiles":
-        """Writes image and video files with their detections drawn, and `predictions.json`.
+        """Detects the objects in image and video files, and writes the results to a folder.
 
-        A call that was interrupted resumes when it is repeated.
+        By default, the results are `predictions.json` and a copy of each file with its detections
+        drawn. A call that was interrupted resumes when it is repeated.
 
         Args:
             source: An image, a video, a folder or a pattern such as "cam/*.jpg", or a list of
@@ -484,7 +485,7 @@ class Detector:
             return export(trained, format, os.fspath(out), export_options, overwrite=overwrite)
 
     def _predictor(self, min_score: MinScore | None, options: PredictOptions) -> Predictor:
-        """Validates a call's options, and returns the model with those options applied."""
+        """Validates a call's options, and returns a `Predictor` that runs the model with them."""
         tile_size = self._tile
         tile = options.get("tile")
         if tile is not None:
@@ -510,7 +511,10 @@ def card_of(detector: Detector) -> ModelCard:
 
 
 def tile_size_of(detector: Detector) -> int:
-    """Returns the side in pixels of the tiles that a detector predicts on by default, or 0."""
+    """Returns the side in pixels of the tiles that a detector predicts on by default.
+
+    The result is 0 if the detector predicts on whole images.
+    """
     return detector._tile or 0
 
 

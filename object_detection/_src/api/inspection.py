@@ -190,10 +190,11 @@ def _refuse_unused_options(execution: ExecutionOptions, model: StrPath | Detecto
 def _loader(
     model: StrPath | Detector, reading: ReadingOptions, execution: ExecutionOptions
 ) -> Callable[[InspectedData], Detector]:
-    """Returns a function that takes a data set, and returns the `Detector` to review it with.
+    """Returns a function that supplies the `Detector` for finding a data set's label errors.
 
-    An open-vocabulary model needs the data's class names. Any other model is loaded at once, so
-    that a wrong path fails before the data is read.
+    The function takes the data set, because an open-vocabulary model needs the data's class names
+    as text prompts. Any other model is loaded at once, so that a wrong path fails before the data
+    is read.
     """
     if isinstance(model, Detector):
         return lambda _: model
@@ -235,8 +236,8 @@ def _write_tables(review: Review, data: InspectedData, draft: str) -> None:
 def _remove_stale_files(out: str, new_tables: Sequence[str], new_packs: Sequence[str]) -> None:
     """Removes the tables and previews that an earlier inspection wrote, and this one did not.
 
-    A file that the user has edited is kept. The last two arguments are the names of the tables and
-    the previews that were just written.
+    A file that the user has edited is kept. `new_tables` and `new_packs` are the names of the CSV
+    files and the image preview files that were just written.
     """
     table_names = {LABEL_ERRORS, TO_LABEL}.intersection(files.names_in(out)) - set(new_tables)
     old_tables = {files.join(out, name) for name in table_names}

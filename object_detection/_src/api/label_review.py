@@ -190,8 +190,9 @@ class _Reviewer:
 def _is_ignored(detections: Floats, labels: Floats, is_reviewed: NDArray[np.bool_]) -> Any:
     """Returns whether each detection [D, 4] lies inside a label that is excluded from the review.
 
-    A detection that matches a reviewed label is never ignored. Otherwise the label of a person in
-    front of a crowd would be reported as a spurious box.
+    `is_reviewed` [N] is false for the excluded `labels` [N, 4], such as crowd regions. A detection
+    that matches a reviewed label is never ignored, because the label of a person in front of a
+    crowd would then be reported as a spurious box.
     """
     is_inside = (ioa(detections, labels[~is_reviewed]) > _IGNORED_SHARE).any(axis=1)
     has_label = (iou(detections, labels[is_reviewed]) > SAME_OBJECT_IOU).any(axis=1)

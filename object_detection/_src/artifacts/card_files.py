@@ -167,10 +167,10 @@ def _card_from_label_map(pipeline: Pipeline | None, label_map: LabelMap) -> Mode
 def keep_keypoints_at_hand(pipeline: Pipeline, folders: list[str]) -> None:
     """Replaces a CenterNet's remote `keypoint_label_map_path` with the label map in `folders`.
 
-    This keeps the loading of a model from contacting a remote file system. The config is changed in
-    place. The path is cleared if `folders` hold no label map, or if the config already embeds its
-    keypoint classes. A path that is local, or has the same URL scheme as the model, is kept (see
-    `is_at_hand`).
+    The config is changed in place, so that loading the model contacts no other file system.
+    `folders` are the model's own folders. The path is cleared if they hold no label map, or if the
+    config already embeds its keypoint classes. A path that is local, or has the same URL scheme as
+    the model, is kept.
     """
     block = pipeline.config.model.center_net
     if block.keypoint_label_map_path and not is_at_hand(block.keypoint_label_map_path, folders[0]):

@@ -3,8 +3,11 @@
 | `format_version` | Release | What it added |
 |---|---|---|
 | 1 | 0.2.0, commit 21383fe | |
-| 2 | 0.2.0, commit ec357f5 | Tasks, tiles, the inventory and the marker of output folders |
+| 2 | 0.2.0, commit ec357f5 | Tasks, tiles, `inventory.jsonl`, and markers in output folders |
 | 3 | 0.3.0 | `format_version` itself, `run_info.json`, lists of training images, markers in runs |
+
+A task is what a model predicts: boxes, masks or keypoints. A marker is a hidden file that lists the
+files that this package wrote into a folder.
 
 Every rule for an older format belongs in this file, with a fixture in `tests/released`.
 """

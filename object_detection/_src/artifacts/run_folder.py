@@ -147,7 +147,7 @@ class RunFolder:
 
     @property
     def data(self) -> str:
-        """The folder in which `train` and `demo` prepare their records."""
+        """The folder for the TFRecords, label map and config that `train` or `demo` generates."""
         return self._join(_DATA)
 
     @property

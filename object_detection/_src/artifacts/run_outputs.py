@@ -24,7 +24,7 @@ def write_output(path: str, content: bytes) -> None:
 
 
 def write_outputs(folder: str, contents: Mapping[str, bytes]) -> None:
-    """Writes files into a folder, and records them in its marker file as this package's.
+    """Writes files into a folder, and adds them to its hidden list of this package's output.
 
     If the user has a file called NAME.EXT, the output is named NAME-1.EXT, or NAME-2.EXT and so on.
 

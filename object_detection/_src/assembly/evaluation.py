@@ -1,4 +1,4 @@
-"""Resolves a config's evaluation settings into an `EvaluationSpec`, for the engine."""
+"""Builds an `EvaluationSpec`, the input of the evaluation loop, from a config's settings."""
 
 import dataclasses
 import functools
@@ -40,7 +40,7 @@ def resolve_evaluation(
     training: CheckedInput | None,
     trains: bool,
 ) -> EvaluationSpec:
-    """Returns everything that the engine needs to evaluate a model and to write its report.
+    """Returns everything that is needed to evaluate a model and to write its report.
 
     Args:
         config: The run's config, which has been checked.
@@ -105,8 +105,8 @@ def _evaluation_set(
 def _batch_size(data_set: CheckedInput, config: EvalConfig, model: Model) -> int:
     """Returns an evaluation set's batch size, reduced if its masks need too much memory.
 
-    The loss needs every object's mask at the model's input size. The result is 0 if the masks of
-    even one image do not fit.
+    Masks can be large because the loss needs each object's mask at the model's input size. The
+    result is 0 if the masks of even one image do not fit.
     """
     if "masks" not in data_set.data.source.parser.annotations:
         return config.batch_size

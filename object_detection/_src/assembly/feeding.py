@@ -53,7 +53,8 @@ def resolve_input(
     """Builds the parts of the pipeline that decodes, augments, resizes and batches training images.
 
     No image is read until the result's `open_batches` is called. `custom` applies the user's Python
-    augmentations, which may count in pixels, so images are then decoded at their full size.
+    augmentations. If it is given, images are always decoded at full size, because those
+    augmentations may have parameters in pixels.
     """
     data = data_set.data
     size = model.resizer.largest_size

@@ -114,8 +114,8 @@ def choose_weights(
 def _with_fallbacks(fine_tuning: FineTuning, layout: Layout, findings: Findings) -> FineTuning:
     """Returns `fine_tuning`, extended to load the remaining layers from other checkpoints.
 
-    A layer in `layout` can name a fallback checkpoint, such as the config's `backbone_checkpoint`.
-    The fallback is used if the layer is not loaded from the fine-tune checkpoint.
+    `layout` lists the model's layers. A layer can name a fallback checkpoint, such as the config's
+    `backbone_checkpoint`, which is used if the layer is not loaded from the fine-tune checkpoint.
     """
     loaded = set(fine_tuning.loaded)
     by_source = collections.defaultdict(list)
@@ -128,7 +128,8 @@ def _with_fallbacks(fine_tuning: FineTuning, layout: Layout, findings: Findings)
             problem = checkpoint.mismatch(layer)
             if problem:
                 raise UserError(
-                    f"The backbone_checkpoint {source} does not fit the model: {problem}."
+                    f"The backbone_checkpoint {source} does not fit the model: {problem}. Set "
+                    "backbone_checkpoint to a checkpoint of this model's backbone."
                 )
         fine_tuning = replace(
             fine_tuning,

@@ -119,7 +119,10 @@ class JobInputs:
                     reader, block=f"eval_input_reader[{index}]", name=reader.name or str(index)
                 )
             if not config.eval_input_reader:
-                problem = f"{job.pipeline.path} has no eval_input_reader, so nothing is evaluated."
+                problem = (
+                    f"{job.pipeline.path} has no eval_input_reader, so nothing is evaluated. "
+                    "To evaluate, add one that names the validation TFRecords."
+                )
                 if job.trains:
                     self.findings.warn(problem)
                 else:

@@ -1,4 +1,4 @@
-"""Reads from a config which variables to train, the optimizer, and their learning rates."""
+"""Builds the optimizer from a config: the variables to train, and their learning rates."""
 
 from object_detection._src.engine.optimizer import GradientOptions, OptimizerSpec
 from object_detection._src.models.builders.detector_builder import Model

@@ -29,7 +29,7 @@ def remaining_budget(
         For a new run, or a run with only a few steps done, `budget` unchanged. For a resumed run, a
         copy of `budget` whose `spent` is the time already used. None if `budget` is no larger than
         the run's previous budget, in which case the run keeps its saved schedule and its
-        number of stored views.
+        saved `stored_views` (the number of cached augmented versions of each image).
     """
     try:
         prefixes = prefixes_in(run.checkpoints)

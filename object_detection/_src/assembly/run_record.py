@@ -35,7 +35,7 @@ class ConfigRecord:
         training: CheckedInput,
         training_images: TrainingImages | None,
     ) -> None:
-        """Creates the record.
+        """Keeps the config and data that are later saved in the run folder. Nothing is written yet.
 
         Args:
             job: The resolved config, and the user's Python augmentations.
@@ -84,7 +84,11 @@ class ConfigRecord:
         return bool(changed)
 
     def _adjusted(self, adjustments: Adjustments) -> TrainEvalPipelineConfig:
-        """Returns a copy of the config with the run's actual length and number of stored views."""
+        """Returns a copy of the config with the step count and cache size that the run really uses.
+
+        A time budget can change both. The cache size is `stored_views`: the number of augmented
+        versions of each image for which the frozen layers' outputs are cached.
+        """
         config = copy.deepcopy(self._pipeline.config)
         if adjustments.num_steps is not None:
             set_length(config.train_config, adjustments.num_steps)

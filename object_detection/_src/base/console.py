@@ -136,7 +136,7 @@ def console(*, verbose: bool = True) -> Iterator[None]:
     """Prints the package's log and progress bar for the duration of the `with` block.
 
     Every public call that prints or uses TensorFlow runs in such a block, which also applies the
-    settings of `guest.py`.
+    package's temporary environment variables, log levels and warning filters (see `guest.py`).
 
     Calls may be nested, or overlap in several threads. While any call that is not `verbose` is
     open, only warnings and errors are printed.

@@ -53,8 +53,9 @@ class Findings:
 
         Args:
             is_quiet: Whether `report` logs no notes or warnings.
-            is_brief: Whether to keep only those cases of a warning that `report` shows, so that
-                memory use stays flat. The other cases are counted, even if they repeat.
+            is_brief: Whether to store only the first few details of each warning, such as file
+                names, so that memory use stays flat. `report` shows only those few. Further
+                details are counted, even if they repeat.
         """
         self._is_brief = is_brief
         self._is_quiet = is_quiet

@@ -21,7 +21,11 @@ _call_variables: dict[str, str] = {}
 
 
 def set_during_calls(variables: Mapping[str, str]) -> None:
-    """Sets environment variables for the rest of the running public call, and for later calls."""
+    """Sets environment variables that apply only while this package's public functions run.
+
+    The variables take effect at once. They are removed when the running call, such as `fit`,
+    returns, and are set again for each later call.
+    """
     _call_variables.update(variables)
     os.environ.update(variables)
 
@@ -32,7 +36,7 @@ def variable(name: str) -> str | None:
 
 
 def wants_tensorflow_log() -> bool:
-    """Returns whether the user has asked for TensorFlow's own log."""
+    """Returns whether the user has enabled TensorFlow's log with TF_CPP_MIN_LOG_LEVEL=0 or 1."""
     return os.environ.get("TF_CPP_MIN_LOG_LEVEL") in ("0", "1")
 
 
@@ -45,10 +49,11 @@ def quieten_libraries() -> None:
 
 @contextlib.contextmanager
 def borrowed_process() -> Iterator[None]:
-    """Applies the package's process-wide settings in the `with` block, and then undoes them.
+    """Sets the package's environment variables, log levels and warning filters for a `with` block.
 
-    Any setting that a user's callback or a newly imported library changed in the block is kept. Two
-    such blocks must not overlap, which `console` ensures.
+    The earlier settings are restored on exit, except for any that a user's callback or a newly
+    imported library changed in the block. Two such blocks must not overlap, and `console.console`
+    ensures that they do not.
     """
     with _environment(), _library_loggers(), _root_logger(), _warning_filters():
         yield

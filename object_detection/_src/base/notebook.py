@@ -51,9 +51,9 @@ class LiveOutput:
 def without_native_noise() -> Iterator[None]:
     """Keeps TensorFlow's known start-up lines out of the cell's output, in the `with` block.
 
-    The kernel copies whatever native code writes into the cell, through `sys.stderr.write`, and
-    only that copy is filtered. Any other line passes at once, and the kernel's own log still gets
-    every line. Redirecting the file descriptor instead would lose the message of a crash.
+    The kernel copies the output of native code into the cell through `sys.stderr.write`, and only
+    that copy is filtered. Other lines appear at once, and the kernel's own log still gets every
+    line. The file descriptor is not redirected, because the message of a crash would then be lost.
     """
     stream: Any = sys.stderr
     write = stream.write

@@ -80,7 +80,10 @@ def refuse_unusable(path: str) -> None:
         files.exists(path)
     except OSError as error:
         if error.errno != errno.ENOTSUP:
-            raise UserError(f"The path {path} cannot be reached: {error.strerror}") from None
+            raise UserError(
+                f"The path {path} cannot be reached: {error.strerror}\nCheck the path, your "
+                "credentials and the network connection."
+            ) from None
         advice = did_you_mean(scheme, BUCKET_CLIENTS).strip()
         if not advice:
             advice = "Mount the storage, and use a local path."

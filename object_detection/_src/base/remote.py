@@ -124,7 +124,10 @@ class _Buckets:
         return [f"{self._scheme}://{path}" for path in self._client.glob(pattern)]
 
     def make_folder(self, path: str) -> None:
-        """Does nothing: object stores have no folders, and fsspec would create the bucket."""
+        """Does nothing, because object stores have no folders.
+
+        fsspec is not asked to make the folder, because it would create a missing bucket.
+        """
 
     def remove(self, path: str) -> None:
         if self.is_folder(path):

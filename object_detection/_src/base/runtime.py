@@ -170,7 +170,7 @@ def _fast_import() -> Iterator[None]:
 def _without_onednn_notice() -> Iterator[None]:
     """Captures C-level stderr in the `with` block, then prints it without the oneDNN notice.
 
-    TensorFlow prints that notice before it reads its log level.
+    A log level cannot hide that notice, because TensorFlow prints it before reading the level.
     """
     with tempfile.TemporaryFile() as held:
         original = os.dup(_STDERR)

@@ -21,8 +21,9 @@ def add_inspect_verb(verbs: Verbs) -> None:
         "--model",
         metavar="MODEL",
         help=(
-            "a run folder, an exported model or a detector's name. The model is used to rank "
-            "likely label errors, and to choose which unlabelled images to label next"
+            "a run folder, an exported model, or a name that `object-detection models` lists. The "
+            "model is used to rank likely label errors, and to choose which unlabelled images to "
+            "label next"
         ),
     )
     add(

@@ -22,9 +22,12 @@ def add_verb(verbs: Verbs, run: Callable[[Arguments], None]) -> AddArgument:
 
 
 def add_options(add: AddArgument, declaration: type, *, without: Collection[str] = ()) -> None:
-    """Adds a flag for each option of a `TypedDict`. `picked` collects the flags' values.
+    """Adds a flag for each option of a `TypedDict` to a subcommand's parser.
 
-    `without` names the options to leave out, because the subcommand defines their flags itself.
+    Args:
+        add: The parser's `add_argument` method.
+        declaration: The `TypedDict`, such as `ReadingOptions`.
+        without: The options to leave out, because the subcommand defines their flags itself.
     """
     options = options_of(declaration)
     for name, option in options.items():
@@ -52,7 +55,10 @@ def add_options(add: AddArgument, declaration: type, *, without: Collection[str]
 
 
 def _help(description: str, option_names: Collection[str]) -> str:
-    """Turns an option's docstring into `--help` text, in which `name` becomes --name."""
+    """Turns an option's docstring into `--help` text, with option names spelled as flags.
+
+    For example, `tile` in backticks becomes --tile if it is among `option_names`.
+    """
     for name in option_names:
         description = description.replace(f"`{name}`", f"--{name}")
     text = description.replace("`data`", "DATA").replace("`model_dir`", "--model_dir")

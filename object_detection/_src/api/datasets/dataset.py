@@ -219,7 +219,7 @@ class Dataset:
     @classmethod
     def _from_memory(cls, source: MemorySource, options: InterpretationOptions) -> "Dataset":
         if not source.length:
-            raise UserError("The data set has no images.")
+            raise UserError("The data set has no images. Give at least one image.")
         data: Any = source  # Only this module passes a `MemorySource`.
         return cls(data, **options)
 

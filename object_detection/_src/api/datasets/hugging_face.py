@@ -124,7 +124,7 @@ class _Split:
             objects = {key: [each[key] for each in objects] for key in objects[0]}
         file = row[self.image_column]
         if file is None:
-            raise UserError("the image is missing.")
+            raise UserError("the image is missing. Add the image, or filter out this row.")
         size = None
         if row.get("height") and row.get("width"):
             size = int(row["height"]), int(row["width"])

@@ -93,7 +93,10 @@ def stored_form(image: Any, channels: Channels = "rgb") -> bytes | NDArray[np.ui
         try:
             return read_bytes(image)
         except OSError as error:
-            raise UserError(f"{image!r} cannot be read: {error.strerror or error}.") from None
+            raise UserError(
+                f"{image!r} cannot be read: {error.strerror or error}. Check the path and the "
+                "file's permissions."
+            ) from None
     if hasattr(image, "read"):
         raise UserError(
             "the image is an open file, which can be read only once. Give the file's path or its "
@@ -157,5 +160,7 @@ def _as_dict(item: Any) -> Mapping[str, Any]:
         )
     for key in _REQUIRED_KEYS:
         if key not in item:
-            raise UserError(f"the item has no {key!r}. Its keys are {list(item)}.")
+            raise UserError(
+                f"the item has no {key!r}. Its keys are {list(item)}. Add the missing key."
+            )
     return item

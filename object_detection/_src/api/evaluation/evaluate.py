@@ -126,7 +126,11 @@ def _refuse_to_replace_run_report(run: RunFolder) -> None:
 
 
 def _evaluation_pipeline(card: ModelCard, model_path: str, tile: int) -> Pipeline:
-    """Returns a copy of the model's config that has one evaluation reader and draws no pictures."""
+    """Returns a copy of the model's config, set up for evaluation on tiles of `tile` pixels.
+
+    The copy has exactly one `eval_input_reader`, and `num_visualizations` is 0. A `tile` of 0 means
+    whole images.
+    """
     pipeline = copy.deepcopy(card.pipeline)
     if pipeline is None:
         pipeline = Pipeline(TrainEvalPipelineConfig(), model_path)
@@ -142,7 +146,10 @@ def _evaluation_pipeline(card: ModelCard, model_path: str, tile: int) -> Pipelin
 def _predictions(
     runner: Runner, records: EvaluationRecords, config: TrainEvalPipelineConfig
 ) -> Iterator[Prediction]:
-    """Yields the model's prediction for each of the records, limited to the scored classes."""
+    """Runs the model on each evaluation image, and yields its predictions.
+
+    If `records.scored_ids` is set, only those classes count towards the metrics.
+    """
     input_size = None
     if config.model.WhichOneof("model"):  # A model from elsewhere may have no config.
         input_size = fixed_input_size(config)

@@ -38,10 +38,10 @@ def read_evaluation_data(
     *,
     with_keypoints: bool,
 ) -> EvaluationData:
-    """Reads and checks `data`.
+    """Reads and validates the labelled images to evaluate on.
 
-    If the model was trained on `data`, or on data that contains it, each reading option that is not
-    in `given` has the value that it had in training.
+    `given` holds the user's options for reading labels. If the model was trained on `data`, or on a
+    data set that contains `data`, each option that is not in `given` has its value from training.
     """
     manifest = _manifest_of(model_path, card)
     trained_on: Collection[str] = ()
@@ -79,7 +79,7 @@ def _manifest_of(model_path: str, card: ModelCard) -> Manifest | None:
 
 
 def _is_within(identity: str, sources: Collection[str]) -> bool:
-    """Returns whether a source is one of `sources`, or is a path inside one of them."""
+    """Returns whether the path `identity` is one of the paths `sources`, or lies inside one."""
     return any(
         files.same(identity, source) or identity.startswith(files.join(source, ""))
         for source in filter(None, sources)
@@ -89,9 +89,10 @@ def _is_within(identity: str, sources: Collection[str]) -> bool:
 def _with_remembered_classes(
     options: ReadingOptions, remembered: ReadingOptions, known: KnownClasses
 ) -> ReadingOptions:
-    """Fills in `classes` and `rename_classes` from the training options, `remembered`, if unset.
+    """Returns `options` with any unset `classes` and `rename_classes` taken from training.
 
-    `known` holds the classes of the evaluation data. Other names are dropped, because the
+    `remembered` holds the options that were used in training, and `known` the classes of the
+    evaluation data. Remembered class names that are not in `known` are dropped, because the
     evaluation data may be a subset of the training data that lacks some classes.
     """
     options = options.copy()

@@ -227,10 +227,11 @@ class _Job:
         return result_tables.write_tables(self._draft, tasks, csv_layout)
 
     def _is_outdated(self, name: str) -> bool:
-        """Returns whether the file `name`, from an earlier call, should be deleted as stale.
+        """Returns whether the output file `name`, from an earlier call, should be deleted as stale.
 
-        Result tables are stale, and so are the drawings, crops and tracks of the current inputs,
-        because they could contradict the new results. The files of other inputs are kept.
+        Result tables, such as predictions.csv, are stale. So are the annotated copies, crops and
+        track files of the current inputs, because they could contradict the new results. The output
+        files of other inputs are kept.
         """
         return (
             name in result_tables.TABLES

@@ -1,4 +1,7 @@
-"""Divides the inputs of `predict` into tasks. A resumed command skips its finished tasks."""
+"""Divides the inputs of `predict` into tasks: one for each image, video or folder of frames.
+
+A command that resumes after an interruption skips the tasks that were finished.
+"""
 
 import enum
 import hashlib
@@ -50,7 +53,10 @@ class Task(NamedTuple):
 
 
 def tasks_of(inputs: InputFiles, *, track: bool) -> Iterator[Task]:
-    """Yields the tasks for `inputs`, in the order of the results."""
+    """Yields a `Task` for each image or video, in the order in which results are written.
+
+    With `track`, the images of each folder form a single task, as the frames of one sequence.
+    """
     if track:
         yield from _tracking_tasks(inputs)
         return
@@ -60,7 +66,10 @@ def tasks_of(inputs: InputFiles, *, track: bool) -> Iterator[Task]:
 
 
 def tracks_stem(file: InputFile) -> str:
-    """Returns the stem of an input's tracks file: the video's name, or the image's folder."""
+    """Returns the name, without extension, of the file that stores an input's object tracks.
+
+    A video's tracks are named after the video, and an image's tracks after the image's folder.
+    """
     if video.is_video(file.path):
         return os.path.splitext(file.drawing)[0]
     folder = os.path.dirname(files.absolute(file.path))
@@ -68,7 +77,10 @@ def tracks_stem(file: InputFile) -> str:
 
 
 def _tracking_tasks(inputs: InputFiles) -> Iterator[Task]:
-    """Yields a task for each video, then a task for each folder of images, sorted by name."""
+    """Yields a `Task` for each video, and then a `Task` for each folder of images.
+
+    A folder's images are the frames of one sequence, in the natural order of their file names.
+    """
     taken: set[str] = set()
     frames_by_folder: dict[str, list[InputFile]] = {}
     for file in inputs:

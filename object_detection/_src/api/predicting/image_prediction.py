@@ -18,7 +18,7 @@ _MIN_QUEUED_IMAGES = 2
 
 
 def queue_length(predictor: Predictor) -> int:
-    """Returns the length of the image queues before and after the model: about one batch."""
+    """Returns how many images to queue for the model, and for saving: at least one batch."""
     return max(_MIN_QUEUED_IMAGES, predictor.runner.batch_size)
 
 

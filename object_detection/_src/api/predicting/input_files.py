@@ -24,7 +24,7 @@ _MOST_DIGITS = 18  # So that an id fits in 64 bits.
 
 
 class InputFile(NamedTuple):
-    """An input image or video, with its id and file name in the results and its output path."""
+    """An input image or video, its `image_id` in the results, and the path of its drawn copy."""
 
     path: str
     file_name: str  # The `file_name` in predictions.json.
@@ -80,7 +80,10 @@ def input_files(source: Paths, out: str) -> InputFiles:
                     progress.show(f"Listing the inputs: {len(found):,} files", None)
     findings.report()
     if not found:
-        raise UserError(f"Found no images or videos in {', '.join(given) or 'an empty list'}.")
+        raise UserError(
+            f"Found no images or videos in {', '.join(given) or 'an empty list'}. Give an image, "
+            "a video, or a folder or glob pattern that holds some."
+        )
     names = DiskMap((file.file_name, None) for _, file in found.entries())
     if len(names) < len(found):  # As with cam1/0.jpg and cam2/0.jpg.
         _name_by_paths(found)
@@ -143,9 +146,10 @@ class _Search:
 
 
 def _name_by_paths(found: DiskMap[_Found]) -> None:
-    """Renames the files in `found` after their paths, for when their base names collide.
+    """Puts folder names into the result names in `found`, to tell apart files of the same name.
 
-    `file_name` becomes the path as given, and `output_name` the path from the files' common folder.
+    Each entry's `file_name` becomes the path as given, and its `output_name` becomes the path
+    relative to the files' common folder. No file on disk is renamed.
     """
     folders = (PurePath(path).parts[:-1] for path in found)
     num_shared = len(functools.reduce(_common_start, folders))

@@ -116,8 +116,9 @@ def runner_for(
 def _has_converted_nms(runner: Runner, model_path: str) -> bool:
     """Returns whether the model is a TFLite or ONNX file with a separate `pipeline.config`.
 
-    Such a config may not describe the file's NMS. Upstream's TFLite scripts, for example, take the
-    number of detections from a flag.
+    The NMS settings of such a model are unknown, because the converter may not have followed the
+    config. The original Object Detection API's TFLite scripts, for example, take the number of
+    detections from a flag.
     """
     pipeline = runner.card.pipeline
     is_config_beside = pipeline is not None and pipeline.path != model_path

@@ -1,4 +1,4 @@
-"""Runs the model on each input of `predict`, and saves its drawing, crops, tracks and results.
+"""Runs the model on each input of `predict`, and saves annotated copies, crops and results.
 
 The output goes to a `ResumableDraft`, a temporary folder that survives an interruption. Reading and
 writing each have a thread, so that the model waits for neither. A task (an image, a video or a
@@ -160,7 +160,11 @@ class TaskRunner:
 
     @contextlib.contextmanager
     def _recording(self, task: Task, stamp: str) -> Iterator[None]:
-        """Records the `with` block's output as that of `task`, or skips the task if it fails."""
+        """Records the `with` block's output as that of `task`, so that a resumed command reuses it.
+
+        `stamp` is a hash for detecting changes to the task's input files. If the block raises
+        `UserError`, or an output file name is too long, those input files are skipped.
+        """
         try:
             with self._draft.task(task.name, stamp):
                 yield
@@ -170,7 +174,10 @@ class TaskRunner:
         except OSError as error:
             if error.errno != errno.ENAMETOOLONG:
                 raise
-            too_long = f"The output file name for {task.inputs[0].path} is too long. Rename it."
+            too_long = (
+                f"The output file name for {task.inputs[0].path} is too long. "
+                "Give the input file a shorter name."
+            )
             for file in task.inputs:
                 self._skip(file, UserError(too_long))
 
@@ -189,7 +196,11 @@ class TaskRunner:
 
     @contextlib.contextmanager
     def _adding_file(self, name: str, path: str | None) -> Iterator[None]:
-        """Records the file at `path`, if not empty, as task output on exit, even after Ctrl+C."""
+        """Adds the file that the `with` block writes at `path` to the current input's output files.
+
+        `name` is the file's path within the output folder. The file is added even after Ctrl+C,
+        unless it is missing or empty.
+        """
         try:
             yield
         finally:
@@ -222,7 +233,7 @@ class TaskRunner:
         self._save_detections(file, found, video_frame=None)
 
     def _save_detections(self, file: InputFile, found: Detections, video_frame: int | None) -> None:
-        """Adds the results of one image or video frame, and its crops, to the current task."""
+        """Saves the detections of one image or video frame, and their crops if `crops` is set."""
         image: dict[str, Any] = {"image_id": file.image_id, "file_name": file.file_name}
         if video_frame is not None:
             image["image_id"] = f"{file.file_name}#{video_frame}"

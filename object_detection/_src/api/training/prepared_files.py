@@ -86,7 +86,8 @@ def _write_split_records(
 ) -> None:
     """Writes the TFRecords of one split, "train" or "eval", and configures `reader` to read them.
 
-    The files go into the staging folder `draft`, but `reader` gets their final paths.
+    The files go into the temporary folder `draft`, but `reader` gets their final paths.
+    `old_records` are an earlier run's records, which are written as additional shards.
     """
     data_set = data.data_set
     manifest = data.manifest

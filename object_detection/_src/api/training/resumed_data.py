@@ -107,7 +107,8 @@ def _paths_by_split(data_set: SplitData) -> list[list[str]]:
 def _is_model_of(out: str, model: str) -> bool:
     """Returns whether the config in the folder `out` has the same feature extractor as `model`.
 
-    The result is always False for a model that `--model auto` cannot choose.
+    `model` is a value of `--model`. The result is False unless it names one of the presets that
+    `--model auto` chooses from.
     """
     if model not in CHOICES:
         return False

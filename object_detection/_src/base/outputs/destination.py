@@ -133,7 +133,10 @@ class _Refusal:
 
 
 def _wanted_entries(names: Iterable[str], *, with_marker: bool) -> Iterator[tuple[str, bool]]:
-    """Yields `(path, is_folder)` for each file in `names`, and once for each parent folder."""
+    """Yields `(path, is_folder)` for each file in `names`, and once for each parent folder.
+
+    `with_marker` adds the hidden file that lists this package's output in the folder.
+    """
     subfolders: DiskMap[None] = DiskMap()
     for name in names:
         subfolder = name.rpartition("/")[0]

@@ -1,5 +1,7 @@
 """Records the tasks that a command has finished, so that a later command can skip them.
 
+A task is a named unit of work, such as predicting on one image, and its records are its results.
+
 A journal is an append-only text file, which works on every file system and needs no repair if the
 process is killed. Each line is JSON. A task's records are JSON objects. They are followed by a list
 that marks the task as finished: its name, a hash of its input (the "stamp"), and the offset of its

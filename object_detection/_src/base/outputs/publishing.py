@@ -21,12 +21,12 @@ def publish(
 ) -> None:
     """Moves files into the output folder, and deletes stale files from earlier commands.
 
-    The new marker file is written before the first file is moved, so a full disk leaves the output
-    folder unchanged.
+    The marker file, a hidden list of this package's output, is written before the first file is
+    moved, so that a full disk leaves the output folder unchanged.
 
     Args:
-        draft: The local folder that has the files in its subfolder `NEW_FILES`.
-        outputs: The fingerprint of each file by name, in the order of the moves. A file that is
+        draft: The temporary folder that has the files in its subfolder `NEW_FILES`.
+        outputs: The size and hash of each file by name, in the order of the moves. A file that is
             not in the draft has been moved by an earlier command.
         destination: The output folder. The caller has checked that `outputs` may be written there.
         is_outdated: Takes the name of any other file that this package wrote into the folder

@@ -212,7 +212,10 @@ class ResumableDraft:
         return (record[kind] for record in self._journal.records(entry) if kind in record)
 
     def _has_file(self, name: str, fingerprint: str) -> bool:
-        """Returns whether a file is unchanged, in the draft or else in the output folder."""
+        """Returns whether the output file `name` still has the size and hash in `fingerprint`.
+
+        The file is looked up in the temporary folder first, and then in the final output folder.
+        """
         path = path_of(self._new_files, name)
         if not os.path.exists(path):
             path = path_of(self._folder, name)
@@ -221,9 +224,10 @@ class ResumableDraft:
 
 @contextlib.contextmanager
 def _locked(root: str, folder: str) -> Iterator[None]:
-    """Creates and locks `root`, the parent of all drafts. On exit, removes `root` if empty.
+    """Creates and locks `root`, the folder for unfinished output, during the `with` block.
 
-    `folder` is the output folder, for error messages.
+    On exit, `root` is removed if it is empty, and so are any empty parent folders that were created
+    for it. `folder` is the output folder, for error messages.
     """
     existing = paths.nearest_existing(root)
     lock_path = os.path.join(root, _LOCK)
@@ -277,5 +281,5 @@ def _mention_other_work(root: str, own_folder: str) -> None:
 
 
 def _short_hash(text: str) -> str:
-    """Returns 48 bits of a hash. It is short, because Windows limits the length of a path."""
+    """Returns a 12-digit hex hash of `text`, kept short because Windows limits path lengths."""
     return hashlib.sha256(ascii(text).encode()).hexdigest()[:12]
