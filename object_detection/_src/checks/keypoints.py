@@ -17,7 +17,8 @@ def check_keypoints(
 ) -> set[str]:
     """Reports mistakes in the keypoint settings of the config blocks that the job uses.
 
-    Returns the names of the top-level blocks that have errors, such as "eval_config".
+    `trains` and `evaluates` say what the job does, and so which blocks it uses. Returns the names
+    of the top-level blocks that have errors, such as "eval_config".
     """
     config = pipeline.config
     faulty = set()

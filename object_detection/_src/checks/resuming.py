@@ -105,7 +105,7 @@ def _descriptions(label_map: LabelMap) -> dict[int, str]:
 
 
 def _normalized_names(label_map: LabelMap, *, display: bool = False) -> dict[int, str]:
-    """Returns the class names by id, in Unicode NFC form."""
+    """Returns the class names by id, or with `display` the display names, in Unicode NFC form."""
     names = label_map.names(display=display)
     return {id_: unicodedata.normalize("NFC", name) for id_, name in names.items()}
 

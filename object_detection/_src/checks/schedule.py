@@ -1,4 +1,4 @@
-"""Checks the batch size, number of steps and learning rate against each other, data and memory."""
+"""Checks that the batch size, steps and learning rate suit each other, the data and the memory."""
 
 import math
 from collections.abc import Callable

@@ -26,7 +26,8 @@ def check_settings(
 ) -> set[str]:
     """Reports invalid, unsupported and ignored settings in the config blocks that the job uses.
 
-    Returns the names of the top-level blocks that have errors, which later checks must not rely on.
+    `trains` and `evaluates` say what the job does, and so which blocks it uses. Returns the names
+    of the top-level blocks that have errors, so that later checks can avoid those blocks.
     """
     config = pipeline.config
     unused: tuple[str, ...] = ()

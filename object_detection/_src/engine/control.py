@@ -25,7 +25,7 @@ class RunControl:
     Attributes:
         step: The number of steps taken. The loop advances it.
         last_step: The step to end at, or None to train until stopped. A time budget changes it.
-        is_alone: Whether this process is the only trainer.
+        is_alone: Whether this is the only training process.
         has_failed: Returns whether a user's callback has raised an exception.
     """
 

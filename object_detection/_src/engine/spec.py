@@ -29,13 +29,16 @@ class Adjustments:
 
 
 class RunRecord(Protocol):
-    """Describes a run's settings, and stores them in the run folder."""
+    """An interface for listing a run's settings, and for saving its config in the run folder."""
 
     def settings(self, adjustments: Adjustments) -> dict[str, str]:
         """Returns the main settings for display, such as {"batch size": "8"}."""
 
     def write_config(self, run: RunFolder, adjustments: Adjustments) -> None:
-        """Writes the config, with `adjustments` applied to a copy, and the label map."""
+        """Writes the config and the label map to the run folder.
+
+        The written config includes `adjustments`, the settings that a time budget has changed.
+        """
 
     def write_inputs(self, run: RunFolder) -> None:
         """Saves the list of training images and the Python augmentations' names in `run`."""
@@ -43,8 +46,8 @@ class RunRecord(Protocol):
     def announce_complete(self, run: RunFolder, step: int) -> bool:
         """Logs that the run is complete, and how to extend it.
 
-        Returns whether the user has changed settings since the run was trained. A warning then says
-        that the changes have no effect.
+        Returns whether the user has changed settings since the run was trained. If so, this method
+        also warns that the changes have no effect.
         """
 
 

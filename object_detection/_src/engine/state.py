@@ -26,7 +26,7 @@ class TrainingState:
         self.seed = tf.Variable(seed, dtype=tf.int64, trainable=False)
 
     def roots(self) -> dict[str, object]:
-        """Returns a checkpoint's top-level objects by name."""
+        """Returns the objects to save in a checkpoint, by name: "model", "optimizer" and so on."""
         optimizer = self.optimizer
         slots = {name: self._tree(values) for name, values in optimizer.slots.items()}
         roots: dict[str, object] = {
@@ -79,7 +79,8 @@ class TrainingState:
     def _tree(self, values: Sequence[tf.Variable]) -> tf.Module:
         """Returns a module tree that saves optimizer slots or moving averages in a checkpoint.
 
-        Each of `values` gets the same path in the tree as its weight has in the model's tree.
+        The tree mirrors the model's, so that each slot or average in `values` is saved under the
+        same path as the weight that it belongs to.
         """
         by_variable = self._by_variable(values)
         return object_tree(self._layout, lambda variable: by_variable.get(id(variable)))

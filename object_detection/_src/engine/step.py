@@ -44,7 +44,7 @@ REGULARIZATION_LOSS = "Loss/regularization_loss"
 def with_total(terms: dict[str, Any], regularization: Any) -> dict[str, Any]:
     """Returns the loss terms by name, with the regularization loss and the total added.
 
-    The total leaves out the auxiliary losses, which evaluation does not compute.
+    The total leaves out the auxiliary losses, because evaluation does not compute them.
     """
     total = sum(term for tag, term in terms.items() if not tag.startswith(AUXILIARY))
     return terms | {REGULARIZATION_LOSS: regularization, TOTAL_LOSS: total + regularization}

@@ -143,7 +143,10 @@ class Trainer:
                 self._build_evaluating(callbacks).evaluate(self._run, is_last=True)
 
     def build_step(self, batch_spec: AnyBatch) -> Step:
-        """Traces the training step. Tests that do not check the network replace this method."""
+        """Traces and returns the training step, for batches with the specs in `batch_spec`.
+
+        This is a separate method so that tests can substitute a fake step.
+        """
         return TrainingStep(
             self._spec.model.detector,
             self._state,
@@ -156,7 +159,7 @@ class Trainer:
         )
 
     def _open_batches(self) -> TrainingBatches | StoredBatches:
-        """Returns the batches from the current step on: images, or cached frozen features."""
+        """Returns the remaining training batches, of images or of frozen layers' cached outputs."""
         source = self._training.input
         step = self._control.step
         shard = self._replicas.shard

@@ -135,7 +135,10 @@ def _is_multi_label(truths: Collection[Instances]) -> bool:
 
 
 def _as_predicted(image: ImageResult, is_multi_label: bool) -> ImageResult:
-    """Drops the duplicate detections that `predict` would drop, and marks crowds as ignored."""
+    """Keeps only each box's top-scoring class, as `predict` does, and marks crowds as ignored.
+
+    With `is_multi_label`, a box keeps all of its classes.
+    """
     truth, found = image
     if not is_multi_label:
         order = np.argsort(-found.scores, kind="stable")
@@ -186,8 +189,8 @@ def judge(image: ImageResult, threshold: float, *, is_multi_label: bool = False)
     """Matches an image's detections that score at least `threshold` to its ground truth.
 
     Matching is one to one and greedy by IoU, with pairs of the same class first. A detection may
-    match an object of another class, which the confusion matrix then shows. Unless the data
-    `is_multi_label`, only the best class of a box takes part.
+    match an object of another class, which the confusion matrix then shows. Unless `is_multi_label`
+    is set, a box that was detected as several classes counts only as its top-scoring class.
     """
     return _judge(_as_predicted(image, is_multi_label), threshold)
 
@@ -195,7 +198,8 @@ def judge(image: ImageResult, threshold: float, *, is_multi_label: bool = False)
 def _judge(image: ImageResult, threshold: float) -> Verdicts:
     """Matches detections that score at least `threshold` to ground truth, greedily by IoU.
 
-    `image` must already have passed through `_as_predicted`. See `judge` for the rules.
+    Unlike `judge`, this expects an `image` whose duplicate detections and crowd regions have
+    already been dealt with by `_as_predicted`.
     """
     truth = image.ground_truth
     found = image.detections.select(image.detections.scores >= threshold)

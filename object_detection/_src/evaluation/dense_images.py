@@ -40,7 +40,8 @@ def split_dense_images(images: Sequence[ImageResult], extents: Extents) -> list[
 def _with_rank_scores(images: Sequence[ImageResult]) -> Iterator[ImageResult]:
     """Yields the images with each score replaced by a unique value that has the same rank.
 
-    COCOeval breaks ties between scores by the detections' order, which splitting changes.
+    Ties are removed because COCOeval breaks them by the detections' order, and splitting an image
+    changes that order.
     """
     scores = np.concatenate([image.detections.scores for image in images])
     ranks = np.argsort(np.argsort(-scores, kind="stable"))

@@ -113,7 +113,7 @@ def _class_keypoint_evaluator(
     by_name = {name: each for each in classes for name in each.names}
     problem = (
         f"the class {label!r} has no keypoints. The classes with keypoints are "
-        f"{', '.join(by_name)}."
+        f"{', '.join(by_name)}. Use one of those classes."
     )
     require(label in by_name, f"{field}.class_label", problem)
     ids = by_name[label].keypoint_ids

@@ -46,7 +46,10 @@ class OperatingPoint:
     is_multi_label: bool = False  # Whether a box was allowed to have several classes.
 
     def as_metrics(self, names: Mapping[int, str]) -> dict[str, float]:
-        """Returns the fields as metrics, such as "BestF1/precision". `names` are by class id."""
+        """Returns the thresholds, precision, recall and F1, by names such as "BestF1/precision".
+
+        `names` maps class ids to the class names that label the per-class thresholds.
+        """
         metrics = {
             f"{OPERATING_POINT}/{name}": float(getattr(self, name))
             for name in ("threshold", "precision", "recall", "f1")
@@ -59,7 +62,11 @@ class OperatingPoint:
 
 
 def with_operating_point(card: ModelCard, metrics: Mapping[str, Any]) -> ModelCard:
-    """Returns `card` with the best thresholds in an evaluation's metrics, if they have any."""
+    """Returns a model's metadata (`card`) with the best-F1 score thresholds from `metrics`.
+
+    `metrics` are the results of one evaluation. If their best F1 is missing or 0, the thresholds
+    stay unchanged. Whether a box may have only one class is copied from `metrics` too.
+    """
     if _SINGLE_LABEL in metrics:
         card = replace(card, is_single_label=bool(metrics[_SINGLE_LABEL]))
     if not metrics.get(f"{OPERATING_POINT}/f1"):
@@ -78,7 +85,7 @@ def with_operating_point(card: ModelCard, metrics: Mapping[str, Any]) -> ModelCa
 def _unique_names(names: Mapping[int, str]) -> dict[int, str]:
     """Returns the class names by id, without any name that two classes share.
 
-    Such classes' metrics would have the same key.
+    Shared names are left out because the two classes' metrics would have the same key.
     """
     counts = collections.Counter(names.values())
     return {class_id: name for class_id, name in names.items() if counts[name] == 1}
@@ -101,9 +108,11 @@ def best_point(matches: Matches, num_objects: Mapping[int, int]) -> OperatingPoi
 
 
 def _class_threshold(matches: Matches, overall: OperatingPoint) -> float | None:
-    """Returns the threshold for one class that maximizes the F1 over all classes.
+    """Returns a score threshold for one class that raises the F1 over all classes.
 
-    The result is None if the overall threshold is as good.
+    `matches` holds that class's detections. The best threshold is shrunk towards
+    `overall.threshold`, so that it does not fit noise. The result is None if the overall threshold
+    is as good.
 
     Adding detections raises the F1 if their precision is above F1 / 2 (Lipton et al. 2014).
     Maximizing the class's own F1 instead would give a weak class a low threshold, and many false
@@ -125,10 +134,11 @@ def _class_threshold(matches: Matches, overall: OperatingPoint) -> float | None:
 
 
 def _threshold_with_most_gain(scores: NDArray[Any], gains: NDArray[Any]) -> float:
-    """Returns the threshold that keeps the highest sum of `gains` [M], given descending scores.
+    """Returns the score threshold that maximizes the summed `gains` of the kept detections.
 
-    The threshold lies halfway between the last kept score and the next score, so that a small
-    change to the threshold keeps the same detections.
+    `scores` and `gains` are [M], by descending score. The threshold lies halfway between the last
+    kept score and the next score, so that a small change to the threshold keeps the same
+    detections.
     """
     last = _best_cut(scores, np.cumsum(gains))
     return float(scores[last : last + 2].mean())
@@ -157,7 +167,11 @@ def _overall_point(scores: NDArray[Any], hits: NDArray[Any], num_objects: int) -
 
 
 def _best_cut(scores: NDArray[Any], merits: NDArray[Any]) -> int:
-    """Returns the index of the last detection to keep, which is where the objective [M] peaks."""
+    """Returns the index of the last detection to keep, chosen to maximize `merits`.
+
+    `scores` [M] are in descending order. `merits[i]` is the objective, such as F1, if detections 0
+    to i are kept.
+    """
     # A threshold cannot separate detections that have the same score.
     is_last_of_tie = scores > np.append(scores[1:], -np.inf)
     return int(np.argmax(np.where(is_last_of_tie, merits, -np.inf)))

@@ -150,7 +150,10 @@ class Scores:
         return image_id
 
     def _add_picture(self, record: DecodedRecord, detections: Instances) -> None:
-        """Draws an image's results for TensorBoard, and for `export` if a folder is configured."""
+        """Draws an image's detections beside its ground truth, and keeps the PNG for TensorBoard.
+
+        If a folder for pictures is configured, the PNG is also kept for `export` to write there.
+        """
         visualization = self._scoring.visualization
         png = visualization.draw(record, detections, self.names)
         self.pictures[f"eval_side_by_side_{len(self)}_0"] = png

@@ -71,7 +71,7 @@ class Visualization:
             yield Mark(objects.boxes[row], class_id, caption, mask, keypoints, self.keypoint_edges)
 
     def _name(self, class_id: int, names: Mapping[int, str]) -> str:
-        """Returns the part of a caption that names the class, which may be empty."""
+        """Returns the class name for a box's caption, or "" if `shows_names` is off."""
         if not self.shows_names:
             return ""
         return names.get(class_id, "N/A")

@@ -71,7 +71,7 @@ def _export_file(
     """Writes and verifies a single-file export.
 
     Returns:
-        The file's path, and the result of `checked`.
+        The file's path, and a message that says how far its detections are from the checkpoint's.
     """
     path = out
     if files.is_folder(out or ".") or out.endswith(("/", os.sep)):
@@ -112,7 +112,8 @@ def _export_folder(trained: Trained, out: str, *, overwrite: bool) -> tuple[str,
     """Writes and verifies a SavedModel.
 
     Returns:
-        The path to load the SavedModel from, and the result of `checked`.
+        The path to load the SavedModel from, and a message that says how far its detections are
+        from the checkpoint's.
     """
     with staging.staged(out, expected=["saved_model.pb"], overwrite=overwrite) as draft:
         logger.info("Converting to SavedModel")
@@ -131,12 +132,12 @@ def checked(
     Args:
         trained: The model that was exported.
         path: The export.
-        options: The export's options. Its quantization sets the tolerance.
+        options: The export's options, whose `quantize` sets the tolerance.
         size: The export's input height and width, if it accepts only one size.
 
     Returns:
-        Sentences for the user on how far the export is from the checkpoint. They are empty if
-        neither detected anything.
+        A message that says how far the export's detections are from the checkpoint's, or "" if
+        neither model detected anything.
 
     Raises:
         RunError: If a difference exceeds the tolerance.

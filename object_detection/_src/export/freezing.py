@@ -130,7 +130,7 @@ def _fold_constants(
 def pruned(graph_def: Any, outputs: Collection[str]) -> Any:
     """Returns a copy of a GraphDef with only the nodes `outputs` and the nodes that they need.
 
-    TensorFlow's own function for this is deprecated, and prints a warning.
+    TensorFlow's `extract_sub_graph` is not used, because it prints a deprecation warning.
     """
     nodes = {node.name: node for node in graph_def.node}
     needed = set()

@@ -23,7 +23,8 @@ _ARITHMETIC = ("AddV2", "Sub", "Mul", "RealDiv")
 def without_default_attributes(graph_def: Any) -> Any:
     """Returns a GraphDef without the attributes that have their default values.
 
-    TensorFlow 1 rejects an attribute that a later version added, even at its default value.
+    They are removed because TensorFlow 1 rejects any attribute that a later version added, even at
+    its default value.
     """
     with tf.Graph().as_default():
         exported = tf.compat.v1.train.export_meta_graph(
@@ -35,8 +36,8 @@ def without_default_attributes(graph_def: Any) -> Any:
 def serialized_for_opencv(graph_def: Any) -> bytes:
     """Serializes a GraphDef so that OpenCV's `tf_text_graph_ssd.py` can parse it.
 
-    The constants in the graph's loops are stored as unpacked repeated fields. OpenCV's script
-    reads packed numbers as text, and fails if one of their bytes is a bracket or a quote, as
+    The constants in the graph's loops are stored as unpacked repeated fields, because OpenCV's
+    script reads packed numbers as text, and fails if one of their bytes is a bracket or a quote, as
     happens with SSD's count of 1,917 anchors.
     """
     schemas = {schema.name: schema for schema in _unpacked_schemas(graph_def.DESCRIPTOR.file)}
@@ -85,9 +86,9 @@ def renamed(frozen: Frozen, names: Mapping[str, str]) -> Frozen:
 def without_weights(frozen: Frozen) -> tuple[Frozen, list[tf.Variable]]:
     """Turns the large weight constants of a very large graph into extra inputs of the graph.
 
-    A graph with up to 256 MiB of constants is returned unchanged. Constants run faster than
-    variables, but TensorFlow makes about ten copies of a graph's constants in memory when it saves
-    or loads the graph.
+    This saves memory, because TensorFlow makes about ten copies of a graph's constants when it
+    saves or loads the graph. A graph with up to 256 MiB of constants is returned unchanged, because
+    constants run faster than variables.
 
     Returns:
         The graph, and a variable with the value of each extra input.

@@ -177,8 +177,8 @@ def _normalize_by_convolution(
 ) -> tf.Tensor:
     """Maps an image from the range -1 to 1 to the backbone's range, with one 1x1 convolution.
 
-    `normalize` is the backbone's normalization of pixels from 0 to 255, which is always affine. As
-    a single op, the mapping adds quantization error only once in an int8 model.
+    `normalize` is the backbone's normalization of pixels from 0 to 255, which is always affine. A
+    single op is used so that an int8 model incurs the quantization error only once.
     """
     channels = image.shape[3]
     probes = tf.concat([tf.zeros([1, channels]), tf.eye(channels)], axis=0)

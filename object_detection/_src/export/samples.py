@@ -43,10 +43,11 @@ def trial_images(trained: Trained, data: str | None = None) -> list[Image]:
 
 
 def generated_images() -> list[Image]:
-    """Returns a few RGB images of random geometric shapes, in place of `trial_images`.
+    """Draws a few RGB images of random shapes, to verify an export if the user has no images.
 
-    The images have a camera's noise. In flat areas a transformer's tokens are nearly alike, and a
-    float32 rounding error can then move a query's box by more than the check allows.
+    Gaussian noise is added, because in areas of flat colour a transformer's tokens are nearly
+    identical. A float32 rounding error could then move a predicted box so far that a correct export
+    would fail verification.
     """
     rng = np.random.default_rng(0)
     shapes = [decode_image(draw_shapes("", rng).encoded) for _ in range(_TRIAL_IMAGES)]

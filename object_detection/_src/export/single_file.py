@@ -105,7 +105,7 @@ class SingleFile:
 
     @property
     def _batch(self) -> str:
-        """The batch dimension, as the descriptions show it."""
+        """The batch dimension as text for messages: "batch" if it is dynamic, and otherwise "1"."""
         if self._options.dynamic_batch:
             return "batch"
         return "1"
@@ -142,7 +142,12 @@ class SingleFile:
 
 
 def _check_whole_model_options(options: ExportOptions, form: ExportFormat, model: Model) -> None:
-    """Raises `UserError` for options, such as `quantize`, that only one-stage exports support."""
+    """Raises `UserError` if `quantize` or `dynamic_batch` is set for a model exported whole.
+
+    A model is exported whole, as one graph with its pre- and postprocessing, if it has two stages
+    or no fixed input size, or if it predicts masks and pads its input. Such an export supports
+    neither option.
+    """
     if options.quantize:
         option = flag("quantize", options.quantize)
     elif options.dynamic_batch:
@@ -212,10 +217,10 @@ def _for_model(options: ExportOptions, model: Model) -> ExportOptions:
         return options
     if options.quantize == "uint8":
         raise UserError(
-            f"{model.name} cannot be quantized to uint8: it crops its detections, and 8-bit "
-            f"coordinates are too coarse for cropping. Use {flag('quantize', 'int8')} or "
-            f"{flag('quantize', 'float16')}. For a uint8 file, train with {flag('model', 'nano')} "
-            f"or {flag('model', 'small')}."
+            f"{model.name} cannot be quantized to uint8, because it crops its detections to refine "
+            "them, and 8-bit coordinates are too coarse for cropping. Use "
+            f"{flag('quantize', 'int8')} or {flag('quantize', 'float16')}. For a uint8 file, train "
+            f"with {flag('model', 'nano')} or {flag('model', 'small')}."
         )
     logger.info("Only this model's weights are quantized, so no calibration data is read.")
     return dataclasses.replace(options, weights_only=True)

@@ -156,9 +156,11 @@ def _differences(
 def _without_boxes_of_empty_queries(
     distances: Floats, found: Instances, reference: Reference
 ) -> Floats:
-    """Returns `distances`, recomputed from scores alone for the queries that found no object.
+    """Returns `distances`, with the box error discounted for DETR queries that found no object.
 
-    DETR's loss never trains the box of such a query, so 8-bit rounding can move that box anywhere.
+    `distances` holds each exported detection's difference from the checkpoint. For a detection that
+    scores far below the checkpoint's best, the distance is capped at its score. That is because
+    DETR's loss never trains such a query's box, so 8-bit rounding can move the box anywhere.
     """
     scores = found.scores[: len(distances)]
     is_empty = scores < _EMPTY_QUERY_SHARE * reference.found.scores.max(initial=0)
@@ -209,8 +211,8 @@ def _references(trained: Trained) -> Callable[[Image], Reference]:
 def _full_precision() -> Iterator[None]:
     """Turns off TensorFloat-32 within the block.
 
-    By default, recent GPUs multiply float32 with a 10-bit mantissa, and that error alone can exceed
-    the tolerance.
+    This is needed because recent GPUs otherwise multiply float32 with a 10-bit mantissa, and that
+    error alone can make a correct export fail verification.
     """
     settings = tf.config.experimental
     was_enabled = settings.tensor_float_32_execution_enabled()

@@ -43,7 +43,7 @@ def evaluate_continuously(job: Job, options: EvaluationOptions, findings: Findin
 
 
 def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Findings) -> None:
-    """Does the work of `evaluate_continuously`, writing metrics and the report to `run`."""
+    """Evaluates the checkpoints at `options.checkpoint_dir`, and writes the results to `run`."""
     source = options.checkpoint_dir
     paths.refuse_unusable(source)
     is_single = not files.is_folder(source) and (
@@ -93,7 +93,10 @@ def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Fi
                 return
             logger.info("Waiting up to %s for a newer checkpoint", duration(options.timeout))
     if count == 0:
-        raise UserError(f"There is nothing to evaluate. {_describe_folder(source)}")
+        raise UserError(
+            f"There is nothing to evaluate. {_describe_folder(source)} Set "
+            f"{flag('checkpoint_dir')} to a folder with an intact checkpoint."
+        )
     logger.info("No newer checkpoint appeared, so evaluation ends.")
 
 
@@ -144,7 +147,10 @@ def _prefixes(folder: str) -> list[str]:
 def _load_next(
     options: EvaluationOptions, model: Model, pipeline: Pipeline, seen: set[str]
 ) -> int | None:
-    """Waits for a new intact checkpoint, loads it and returns its step, or None on timeout."""
+    """Waits for a new intact checkpoint, loads it and returns its step, or None on timeout.
+
+    `seen` holds the checkpoint prefixes to skip, and the prefixes that are found are added to it.
+    """
     deadline = time.monotonic() + options.timeout
     while True:
         step = load_newest(options.checkpoint_dir, model, pipeline, seen)

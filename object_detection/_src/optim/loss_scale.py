@@ -36,8 +36,8 @@ class LossScale:
     def unscaled(self, gradients: Sequence[tf.Tensor]) -> list[tf.Tensor]:
         """Returns the gradients divided by the loss scale, and updates the scale.
 
-        If any gradient is NaN or infinite, all gradients are returned as zeros. Skipping the update
-        with `tf.cond` instead would force a device-to-host synchronization.
+        If any gradient is NaN or infinite, all gradients are returned as zeros. The update is not
+        skipped with `tf.cond`, because that would force a device-to-host synchronization.
         """
         factor = self.factor.read_value()
         are_finite = tf.reduce_all([tf.reduce_all(tf.math.is_finite(x)) for x in gradients])

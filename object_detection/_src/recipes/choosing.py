@@ -52,8 +52,9 @@ class ModelChoice(NamedTuple):
 def with_implied_model(options: Preparation, settings: Settings) -> Preparation:
     """Returns `options`, with `model` filled in if the user gave no model, backbone or weights.
 
-    Overriding a block such as `model.detr` selects a model of that architecture. Setting a learning
-    rate, an optimizer or a checkpoint selects the default preset. Otherwise the model is "auto".
+    If `config_override` sets a block such as `model.detr`, a model of that architecture is
+    selected. If `settings` give a learning rate, an optimizer or a checkpoint, the default preset
+    is selected. Otherwise the model is "auto".
 
     Raises:
         UserError: If the user gave weights or a backbone for the model "auto".
@@ -103,8 +104,8 @@ def choose_model(
         task: "boxes", "masks" or "keypoints".
         tile: The tile size, or 0 for whole images.
         fetches_weights: Whether to download the chosen model's weights now. D-FINE's weights are
-            always downloaded, because it is chosen only if they pass a self-test on a synthetic
-            image.
+            always downloaded, because D-FINE is chosen only if its weights pass a self-test on a
+            synthetic image.
     """
     *better, last = candidates(images, budget, task=task, tile=tile)
     for choice in better:

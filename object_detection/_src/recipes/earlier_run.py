@@ -30,7 +30,7 @@ class EarlierRun:
     seen: SeenImages  # The images that the run was trained and evaluated on.
 
     def starting_config(self) -> TrainEvalPipelineConfig:
-        """Returns the run's config, without input readers, set to fine-tune from `prefix`."""
+        """Returns the run's config, without input readers, set to fine-tune from its checkpoint."""
         config = copy.deepcopy(self.config)
         config.ClearField("train_input_reader")
         config.ClearField("eval_input_reader")
@@ -43,10 +43,10 @@ class EarlierRun:
 
 
 def open_earlier_run(weights: str | None) -> EarlierRun | None:
-    """Returns the run that `--weights` points into, or None if it points into no run of ours.
+    """Opens the training run that `--weights` names, or returns None if it names no run.
 
-    `weights` may be a run's folder, its `best/` subfolder, or a checkpoint in either. For a folder,
-    the best checkpoint is used, or else the newest.
+    `weights` may be a run's folder, its `best/` subfolder, or a checkpoint in either. Only runs of
+    this package count. For a folder, the best checkpoint is used, or else the newest.
 
     Raises:
         UserError: If the run has no checkpoint.

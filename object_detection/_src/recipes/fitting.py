@@ -107,8 +107,8 @@ def adapt_earlier_config(
 ) -> None:
     """Adapts an earlier run's config, in place, for fine-tuning on new data.
 
-    `num_classes` grows to cover `names`, and the batch size, learning rate and number of steps are
-    chosen anew.
+    `num_classes` grows to cover the class ids in `names`, and the batch size, learning rate and
+    number of steps are chosen anew.
 
     The rest of the model stays as it was trained.
     """
@@ -123,7 +123,8 @@ def fit_to_added_classes(
     """Enlarges the model's input, in place, if the new data's objects are too small.
 
     This is for a run that adds classes to an earlier run. The input's height and width grow by a
-    factor of at most `_MAX_ENLARGEMENT`, and only in a family that has an adjustable input.
+    factor of at most `_MAX_ENLARGEMENT`, and only if the model's architecture allows its input size
+    to change.
     """
     size = fixed_input_size(config)
     family, _ = family_of(config.model)

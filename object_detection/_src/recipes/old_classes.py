@@ -246,7 +246,7 @@ def _ids_of(given: str | Sequence[str], names: Mapping[int, str]) -> frozenset[i
         if not class_id:
             raise UserError(
                 f"{flag('labelled_classes')} names {name!r}, which is not a class of the data or "
-                f"of the earlier run.{did_you_mean(name, exact)}"
+                f"of the earlier run.{did_you_mean(name, exact)} Correct or remove that name."
             )
         ids.add(class_id)
     if not ids:

@@ -150,8 +150,9 @@ def _parse_size(given: int | str) -> tuple[int, int]:
 def _switch_augmentation(training: TrainConfig, switch: str, *, is_on: bool) -> None:
     """Turns one kind of augmentation, a key of `SWITCHES`, on or off in the training config.
 
-    Turning it off removes every step of that kind. Turning it on adds the switch's steps, unless
-    the config already has a step of that kind.
+    `switch` is an option such as "horizontal_flip". Turning it off removes every entry of that kind
+    from `data_augmentation_options`. Turning it on adds the entries in `SWITCHES[switch]`, unless
+    the config already has an entry of that kind.
     """
     steps = SWITCHES[switch]
     step_names = {*steps, *_RELATED_STEPS.get(switch, ())}

@@ -144,7 +144,7 @@ def needed_tile(data: DataSummary, options: Preparation, settings: Settings, bud
 
 
 def _preset(options: Preparation) -> TrainEvalPipelineConfig:
-    """Returns the bundled config of `model`, or the default model's if it is "auto" or not set."""
+    """Returns the bundled config for the `model` option. "auto" or none gives the default model."""
     name = options.get("model")
     if name == AUTO:
         return fitting.load_preset(None)
@@ -189,7 +189,7 @@ def _fitted_preset(
     *,
     fetches_weights: bool = False,
 ) -> TrainEvalPipelineConfig:
-    """Returns the bundled config of `model`, with its settings chosen to suit the data.
+    """Returns the bundled config for the `model` option, with settings that suit the data.
 
     These settings include the number of classes, the input size and the schedule. If the model is
     "auto", a model is chosen first.

@@ -17,7 +17,10 @@ _METRICS = {"masks": COCO_MASKS, "keypoints": COCO_KEYPOINTS}
 
 
 def can_learn(task: str, config: TrainEvalPipelineConfig) -> bool:
-    """Returns whether the model in `config` learns `task`, or can be set to."""
+    """Returns whether the model in `config` predicts `task`, or can be configured to predict it.
+
+    `task` is "boxes", "masks" or "keypoints".
+    """
     family, _ = family_of(config.model)
     return task == task_of(config) or family.has_choice_of_task
 
@@ -67,7 +70,7 @@ def check_data(task: str, data_set: SplitData, findings: Findings) -> None:
         raise UserError(
             f"{flag('task', 'keypoints')} needs keypoint annotations, but the training images "
             "have none. Keypoints are read from COCO, YOLO pose, CVAT, LabelMe and Label Studio "
-            "files."
+            f"files. Label keypoints, or choose another {flag('task')}."
         )
     for name in data_set.skeleton.names:
         if name not in trained_keypoints:
@@ -89,10 +92,10 @@ def set_task(
 ) -> None:
     """Configures the model, in place, to predict "boxes", "masks" or "keypoints".
 
-    The head and the metrics that `task` needs are added. A mask or keypoint head that it does not
-    need is removed, with its metrics.
+    The head and the metrics that `task` needs are added. A mask or keypoint head that `task` does
+    not need is removed, with its metrics.
 
-    A model whose family has no choice of task is not changed.
+    A model whose architecture has a fixed task, such as SSD, is not changed.
 
     Raises:
         UserError: If the config is from an earlier run whose keypoints differ from `skeleton`.

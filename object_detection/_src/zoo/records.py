@@ -45,7 +45,10 @@ class PretrainedDetector:
         return {}
 
     def category_ids(self) -> dict[int, int]:
-        """Returns a dict from the model's class ids to COCO's category ids, or {} if not needed."""
+        """Returns a dict from the model's class ids (1 to 80) to COCO's category ids (1 to 90).
+
+        The dict is empty if the model already uses COCO's ids, or has an open vocabulary.
+        """
         if self.classes == "coco_80":
             return dict(enumerate(coco_names(), start=1))
         return {}

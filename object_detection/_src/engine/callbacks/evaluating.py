@@ -28,8 +28,8 @@ class Evaluating(Callback):
     A failed intermediate evaluation only logs a warning. A failed final one raises `RunError`.
 
     Attributes:
-        seconds: The last evaluation's duration, as an estimate of the next one's. Caching the
-            frozen layers' outputs happens only once, so its time is left out.
+        seconds: The last evaluation's duration, as an estimate of the next one's. The time spent
+            caching the frozen layers' outputs is left out, because they are cached only once.
         has_time: Returns whether the time budget leaves room for an evaluation now. It is consulted
             only if the interval is in seconds, not in steps.
     """
@@ -51,7 +51,7 @@ class Evaluating(Callback):
             interval: When to evaluate. A time-based interval grows if evaluations are slow.
             averaged: The optimizer whose moving averages are evaluated in place of the weights.
             evaluates_start: Whether the weights are also evaluated before the first step.
-            control: No evaluation starts once the run is cancelled.
+            control: Tells whether the run is cancelled, in which case no evaluation starts.
             listeners: The callbacks that receive the results.
         """
         self._evaluation = evaluation
@@ -94,7 +94,8 @@ class Evaluating(Callback):
             problem = f"Evaluation at step {run.step} failed: {str(error) or repr(error)}"
             if is_last:
                 raise RunError(
-                    f"{problem}\nTraining is complete, and its checkpoint is saved."
+                    f"{problem}\nTraining is complete, and its checkpoint is saved. Fix the cause, "
+                    "then score the run with `evaluate`."
                 ) from error
             logger.warning("%s\nTraining continues.", problem)
         storing_seconds = self._evaluation.storing_seconds - stored_before

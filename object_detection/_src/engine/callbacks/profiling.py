@@ -36,8 +36,7 @@ class Profiling(Callback):
         if error is None and not self._is_tracing and self._calls <= _WARM_UP_CALLS:
             logger.warning(
                 "No profiler trace was written: the run ended during the profiler's warm-up. "
-                "Train for "
-                "more steps."
+                "Train for more steps."
             )
         self._stop()
 

@@ -10,7 +10,8 @@ from object_detection._src.engine.spec import Adjustments, RunRecord
 class Recording(Callback):
     """Writes the config, and the list of training images and augmentations, when training starts.
 
-    The config is written again after each step that changes `adjustments`.
+    The config is written again whenever a time budget changes `adjustments`, the settings such as
+    `num_steps` that override the config's values.
     """
 
     def __init__(self, record: RunRecord, folder: RunFolder, adjustments: Adjustments) -> None:

@@ -17,10 +17,10 @@ _INPUT_BOUND_SHARE = 0.3
 
 
 class StepLogging(Callback):
-    """Reports the first step, the last step, and a step every few seconds in between.
+    """Logs the loss and speed of training: at the first and last steps, and every few seconds.
 
-    Metrics are written only if `log` is not None. The callback also warns once if the input
-    pipeline is the bottleneck.
+    Progress is shown on the console, and metrics are written to `log` unless it is None. The
+    callback also warns once if the input pipeline is the bottleneck.
     """
 
     def __init__(self, log: MetricsLog | None) -> None:
@@ -52,7 +52,7 @@ class StepLogging(Callback):
             self._warn_of_slow_input(result)
 
     def on_end(self, run: Run, error: BaseException | None) -> None:
-        """Shows and logs the final step, if `on_step` did not because the run was stopped later."""
+        """Shows and logs the last step's result, unless `on_step` already did or the run failed."""
         if error is not None:
             return
         if self._unshown:
@@ -65,11 +65,15 @@ class StepLogging(Callback):
             self._log.on_every_line["epoch"] = round(run.epoch, 4)
 
     def _step_seconds(self, latest: StepResult) -> float:
-        """Returns the recent steps' mean duration in seconds. During warm-up, uses `latest`."""
+        """Returns the recent steps' mean duration in seconds.
+
+        Steps that include compilation are left out. If there are no other steps yet, the result is
+        the duration of the `latest` step.
+        """
         return statistics.fmean(each.seconds for each in self._steady or [latest])
 
     def _input_share(self, latest: StepResult) -> float:
-        """Returns the share of `_step_seconds` that was spent waiting for input."""
+        """Returns the fraction of the recent steps' time that was spent waiting for input."""
         waiting = statistics.fmean(each.input_seconds for each in self._steady or [latest])
         return waiting / self._step_seconds(latest)
 

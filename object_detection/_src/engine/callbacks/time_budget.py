@@ -57,11 +57,12 @@ class BudgetFitting(Callback):
         Args:
             budget: The time that the run may take.
             spec: The run's inputs, schedule and any upper limit on its length.
-            control: The callback sets its `last_step`.
-            adjustments: The callback sets its `num_steps`, for the run folder's config.
-            optimizer: The callback sets its `pace`, the speed at which training moves through the
-                learning-rate schedule.
-            log: Once the length is fitted, each of its lines records the budget.
+            control: Decides when training ends. The callback sets `control.last_step`.
+            adjustments: Overrides for the config that is saved in the run folder. The callback sets
+                `adjustments.num_steps`.
+            optimizer: The callback sets `optimizer.pace`, the speed at which training moves through
+                the learning-rate schedule.
+            log: The metrics log. Once the last step is set, every new line records the budget.
             evaluation_seconds: Returns the last evaluation's duration, or None before the first.
             stored: The training batches, if the run trains on cached outputs of the frozen layers.
                 The time per image that this caching took is used to estimate the duration of the
@@ -91,9 +92,10 @@ class BudgetFitting(Callback):
         self._num_results = 0
 
     def on_step(self, run: Run, result: StepResult) -> None:
-        """Records the step's duration, and every few seconds moves the last step if needed.
+        """Records the step's duration, and every few seconds re-plans the run's number of steps.
 
-        The last step moves if training would otherwise end after the deadline, or well before it.
+        The number changes only if training would otherwise end after the deadline, or well before
+        it.
         """
         self._num_results += 1
         if result.is_steady:

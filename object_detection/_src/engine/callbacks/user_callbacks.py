@@ -74,7 +74,7 @@ class UserCallbacks(Callback, contextlib.AbstractContextManager["UserCallbacks"]
             raise self._held
 
     def _call_each(self, run: Run, call: Callable[[Callback], None]) -> None:
-        """Calls `call` with each callback. If that raises, stores the error and stops the run."""
+        """Runs `call(callback)` for each callback. An exception is stored, and stops the run."""
         for callback in list(self._active):
             try:
                 call(callback)
@@ -88,8 +88,8 @@ class UserCallbacks(Callback, contextlib.AbstractContextManager["UserCallbacks"]
     def _hold(self, error: BaseException) -> None:
         """Stores the exception to raise when the run has ended, and logs any further exceptions.
 
-        The first exception is kept, unless a `KeyboardInterrupt` follows. The program must then
-        end, even if it would catch the first exception and go on.
+        The first exception is kept. Only a later `KeyboardInterrupt` replaces it, so that Ctrl+C
+        ends even a program that would catch the first exception and go on.
         """
         if self._held is None or error is self._held:
             self._held = error

@@ -52,7 +52,7 @@ def join_cluster(cluster: Cluster) -> Iterator[Replicas]:
 
 
 def check_same_start(replicas: Replicas, steps_done: int, run: RunFolder) -> None:
-    """Raises `UserError` unless all trainers start from the same step."""
+    """Raises `UserError` unless all training processes start from the same step."""
     steps = set(replicas.gather(steps_done))
     if len(steps) > 1:
         raise UserError(

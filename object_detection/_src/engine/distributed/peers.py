@@ -42,7 +42,8 @@ def listening(address: str | None) -> Iterator[None]:
         server = socket.create_server((host, int(port)))
     except (OSError, OverflowError) as error:
         raise UserError(
-            f"TF_CONFIG gives this task the address {address}, which cannot be used: {error}"
+            f"TF_CONFIG gives this task the address {address}, which cannot be used: {error}. "
+            "Choose a free port for this task in TF_CONFIG."
         ) from None
 
     def accept() -> None:

@@ -67,7 +67,10 @@ class Predictor:
             yield from self._predict_in_batches()
 
     def _predict_in_batches(self) -> Iterator[Prediction]:
-        """Yields each image's detections, losses and object statistics, computed in batches."""
+        """Runs the model in batches, and yields each image's detections and losses.
+
+        Each prediction also has the ground-truth boxes' sizes and their best IoUs with any anchor.
+        """
         for records, batch in self._batches:
             results = tf.nest.map_structure(_as_array, self._run_on_batch(batch))
             for row, record in enumerate(records):
@@ -91,7 +94,10 @@ class Predictor:
 
     @functools.cached_property
     def _run_on_batch(self) -> Callable[[Batch], _BatchResults]:
-        """A traced version of `_batch_results`, which uses the cached frozen features if any."""
+        """A traced function that runs the model on a batch, and returns detections and losses.
+
+        If the frozen layers' outputs are cached, the function runs only the later layers.
+        """
         assert self._data_set.batching is not None
         batch_spec = self._data_set.batching.spec
         features = self._features
@@ -131,7 +137,10 @@ class Predictor:
         return detect_in_array
 
     def _batch_results(self, batch: AnyBatch) -> _BatchResults:
-        """Runs the model on a batch, and returns its detections, losses and object statistics."""
+        """Runs the model on a batch, and returns the detections and the losses.
+
+        The result also has each ground-truth box's size and its best IoU with any anchor.
+        """
         detector = self._spec.model.detector
         features = None
         if isinstance(batch, StoredBatch):

@@ -102,7 +102,7 @@ class Evaluation:
     def _watched(
         self, predictions: Iterator[Prediction], data_set: EvaluationSet
     ) -> Iterator[Prediction]:
-        """Yields the predictions, and times each batch with the watchdog.
+        """Yields the predictions unchanged, and logs a warning if a batch takes unusually long.
 
         Raises:
             _CancelledError: If the evaluation is cancelled before a batch.
@@ -162,7 +162,7 @@ class Evaluation:
         return values
 
     def _write_report(self, scores: Scores, values: Mapping[str, float], step: int) -> None:
-        """Rewrites the run's report with the first set's results, or warns if that fails."""
+        """Rewrites the HTML report from the first evaluation set's results, or warns on failure."""
         earlier = [
             line
             for line in self._logged_metrics(step)
@@ -178,4 +178,8 @@ class Evaluation:
                 training_pictures=self.training_pictures,
             )
         except OSError as error:
-            logger.warning("The report cannot be written: %s", error)
+            logger.warning(
+                "The report cannot be written: %s. Check the run folder's permissions and free "
+                "space.",
+                error,
+            )

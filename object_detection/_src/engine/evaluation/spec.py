@@ -66,7 +66,7 @@ class EvaluationSpec:
     """The model, the data and the settings of a run's evaluations.
 
     Attributes:
-        sets: The evaluation sets, if any. The report and the main metric are of the first set.
+        sets: The evaluation sets, if any. The report and the main metric use the first set.
         model: The model, whose current weights are evaluated.
         mode: The mode and precision in which the model runs.
         tile_size: The side of the tiles in pixels, or 0 for whole images.

@@ -142,7 +142,7 @@ class StoredBatches(Iterator[StoredBatch]):
                     return
 
     def _view_at(self, position: int) -> int:
-        """Returns the cache index of the example at `position` in the endless training order."""
+        """Returns the cache index of the `position`-th example that training reads, from 0."""
         if position < len(self._features):
             return position
         return self._order[position]
@@ -150,7 +150,7 @@ class StoredBatches(Iterator[StoredBatch]):
     def _batch_at(self, start: int) -> StoredBatch:
         """Returns this process's batch of cached examples, from position `start` on.
 
-        Positions count examples in the endless training order.
+        A position counts the examples that training has read since its first step.
         """
         views = [self._view_at(start + row) for row in range(self._rows)]
         features = np.stack([self._features[view] for view in views])

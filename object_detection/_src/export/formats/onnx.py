@@ -68,7 +68,8 @@ def convert_whole(model: Model, card: ModelCard) -> bytes:
 def _frozen_network(stage: OneStage) -> Frozen:
     """Returns a float32 graph from "image" to the "boxes" and "scores" before NMS.
 
-    If the model has masks or keypoints, the raw outputs that they are computed from follow.
+    If the model predicts masks or keypoints, the graph also returns the network's raw outputs, so
+    that the masks and keypoints can be computed after NMS.
     """
 
     def candidates(image: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -1,7 +1,8 @@
 """Writes TFLite's standard metadata, which describes a detector to MediaPipe and Task Library.
 
 The FlatBuffers tables are written directly, by the field numbers in TFLite's `metadata_schema.fbs`.
-The metadata writers of MediaPipe and Task Library would be large dependencies for these few tables.
+The metadata writers of MediaPipe and Task Library are not used, because they would be large
+dependencies for these few tables.
 """
 
 from collections.abc import Iterable

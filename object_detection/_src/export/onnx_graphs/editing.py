@@ -178,9 +178,10 @@ def _sources(node: Node) -> list[str]:
 
 
 def append(model: Any, tail: Any, *, keeps_outputs: bool = False) -> None:
-    """Appends the graph `tail` to a model in place. It reads the model's tensors by their names.
+    """Appends the graph `tail` to an ONNX model, in place.
 
-    The outputs of `tail` replace the model's, or follow them if `keeps_outputs` is set.
+    Each input of `tail` is connected to the model's tensor of the same name. The outputs of `tail`
+    replace the model's outputs, or follow them if `keeps_outputs` is set.
     """
     model.graph.node.extend(tail.node)
     model.graph.initializer.extend(tail.initializer)

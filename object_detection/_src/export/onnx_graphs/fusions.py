@@ -1,6 +1,7 @@
 """Fuses sequences of elementwise ops into single ONNX ops, such as LayerNormalization.
 
-Neither tf2onnx nor ONNX Runtime recognizes these sequences in the form that TensorFlow gives them.
+The fusion is done here because neither tf2onnx nor ONNX Runtime recognizes these sequences in the
+form that TensorFlow produces.
 """
 
 from typing import Any
@@ -21,7 +22,11 @@ _RECIPROCAL_DEVIATION = (["Reciprocal"], ["Sqrt"], ["Add"], _MEAN, ["Mul"], ["Su
 
 
 def fuse(model: Any) -> None:
-    """Simplifies a network, whose input is "image" [B, H, W, C], in place."""
+    """Fuses an ONNX model's layer norms and hard sigmoids into single ops, in place.
+
+    The 1x1 convolution that normalizes the input, "image" [B, H, W, C], is also replaced with a Mul
+    and an Add where possible.
+    """
     graph = Graph(model.graph)
     types = tensor_types(model)
     width = types["image"].shape.dim[2].dim_value
@@ -33,9 +38,10 @@ def fuse(model: Any) -> None:
 
 
 def _fuse_layer_norm(graph: Graph, node: Node, types: Types) -> None:
-    """Turns `node` into LayerNormalization, if it is the addition that ends a layer norm.
+    """Fuses a layer norm's ops into one LayerNormalization, if `node` is the norm's final Add.
 
-    The single op also sums in float32 in a float16 model, where the squares could overflow.
+    Fusing also prevents overflow in a float16 model, because the fused op sums the squares in
+    float32.
     """
     ending = graph.chain_to(node, [["Add"], ["Mul"]])
     if ending is None:
@@ -89,7 +95,7 @@ def _is_over_last_axis(mean: Node, types: Types) -> bool:
 
 
 def _fuse_hard_sigmoid(graph: Graph, node: Node) -> None:
-    """Turns `node` into HardSigmoid, if it is the product that ends `relu6(x + 3) / 6`."""
+    """Fuses the ops of `relu6(x + 3) / 6` into one HardSigmoid, if `node` is their final Mul."""
     chain = graph.chain_to(node, [["Mul"], ["Clip"], ["Add"]])
     if chain is None:
         return
@@ -102,10 +108,11 @@ def _fuse_hard_sigmoid(graph: Graph, node: Node) -> None:
 
 
 def _normalize_without_convolution(graph: Graph, node: Node, width: int) -> None:
-    """Replaces the 1x1 convolution that normalizes the image with a product and a sum.
+    """Replaces `node` with a Mul and an Add, if it is the 1x1 convolution that normalizes images.
 
-    ONNX Runtime would pad the image to 16 channels for the convolution. The convolution stays if
-    it mixes the channels, as it does from RGB to BGR.
+    This is faster, because ONNX Runtime would pad the image to 16 channels for the convolution. A
+    convolution that mixes the channels, such as from RGB to BGR, is kept. `width` is the input
+    image's width in pixels.
     """
     chain = graph.chain_to(node, [["Conv"], ["Transpose"]])
     if chain is None or chain[1].input[0] != "image" or len(node.input) < 3:

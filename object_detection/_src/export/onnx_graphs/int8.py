@@ -40,7 +40,8 @@ def in_int8(model: Any, images: Calibration) -> Any:
     """Returns a network whose convolutions and dense layers compute on 8-bit integers.
 
     The layers that predict boxes and scores stay in float32, and so does a vision transformer's
-    patch embedding. `model` is changed.
+    patch embedding. `images` yields the calibration inputs. The ONNX `model` that is passed in is
+    also modified, so do not reuse it.
     """
     graph = Graph(model.graph)
     precise = precise_nodes(model) | _patch_embeddings(graph)
@@ -81,9 +82,10 @@ def in_int8(model: Any, images: Calibration) -> Any:
 
 
 def _patch_embeddings(graph: Graph) -> set[str]:
-    """Returns the names of the dense layers that read the image's pixels.
+    """Returns the names of the patch embeddings: the dense layers that read the image's pixels.
 
-    In OWL-ViT, this one layer would cause more error than all the other layers together.
+    The caller keeps them in float32, because quantizing OWL-ViT's patch embedding causes more error
+    than quantizing all of its other layers.
     """
     pixels = {"image"}
     names = set()
@@ -98,7 +100,10 @@ def _patch_embeddings(graph: Graph) -> set[str]:
 
 
 def _round_kernels(graph: Graph, group: LayerGroup) -> None:
-    """Rounds the kernels of a group of layers to the levels that the quantizer will store."""
+    """Rounds the kernels of layers that share an input to their quantization levels, with GPTQ.
+
+    The kernels stay in float32, and ONNX Runtime's quantizer later stores the same levels.
+    """
     for layer in group.layers:
         kernel = graph.constant(layer.input[1])
         if layer.op_type == "Conv":
@@ -110,10 +115,10 @@ def _round_kernels(graph: Graph, group: LayerGroup) -> None:
 
 
 def _without_dead_channels(kernel: Floats) -> Floats:
-    """Returns a kernel [K, N] in which the output channels with vanishing weights are zero.
+    """Returns a kernel [K, N] with zeros for the output channels whose weights are all tiny.
 
-    A channel's bias is stored as an int32, in units that are proportional to its weights. The bias
-    of a channel with tiny weights would therefore overflow.
+    These channels are zeroed so that their quantized biases do not overflow: a bias is stored as an
+    int32, in units that are proportional to its channel's largest weight.
     """
     peaks = np.abs(kernel).max(axis=0)
     return kernel * (peaks > _DEAD_CHANNEL_SHARE * peaks.max())
@@ -138,7 +143,10 @@ def _with_linking_nodes(graph: Graph, convolutions: set[str]) -> list[str]:
 
 
 def _quantized(function: str, model: Any, nodes: list[str], **options: Any) -> Any:
-    """Runs one of ONNX Runtime's quantizers on the named `nodes`, and returns the new model."""
+    """Quantizes the named `nodes` with ONNX Runtime, and returns the new model.
+
+    `function` is "quantize_static" or "quantize_dynamic", and is called with `options`.
+    """
     tools = _tools()
     # Without this mark, the quantizer logs advice to simplify the graph, which tf2onnx has done.
     tools.quant_utils.add_pre_process_metadata(model)

@@ -13,8 +13,8 @@ def precise_nodes(model: Any) -> set[str]:
 
     These nodes work on boxes and scores, and not on features. They are found by walking along the
     float tensors, from the network's outputs and from the ops that select proposals, as far as the
-    nearest convolutions and dense layers. Of those layers, the ones that predict the values are
-    included too.
+    nearest convolutions and dense layers. A layer is included too if the walk reaches its output,
+    because it then predicts boxes or scores.
     """
     graph = Graph(model.graph)
     types = tensor_types(model)

@@ -20,7 +20,10 @@ _VALUES_PER_IMAGE = 100_000  # The number of values that are sampled from each f
 def activation_ranges(
     model: Any, nodes: Collection[str], images: Calibration
 ) -> dict[str, tuple[float, float]]:
-    """Returns the range with the least quantization error for the named nodes' outputs, by name."""
+    """Calibrates an 8-bit range (low, high) for each output of the named nodes, by tensor name.
+
+    Each range minimizes the quantization error on the calibration `images`.
+    """
     graph = Graph(model.graph)
     names = [node.output[0] for node in graph.nodes if node.name in nodes]
     # The quantizer fuses a ReLU into the node before it, and uses the range of the ReLU's output.

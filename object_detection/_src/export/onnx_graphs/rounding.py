@@ -19,7 +19,9 @@ _BLOCK_ROWS = 64  # The errors of this many rows are passed on in one matrix pro
 
 
 def rounded(kernel: Floats, moments: Floats) -> Floats:
-    """Returns a kernel [K, N] on 7-bit levels, with one scale for each of its N outputs.
+    """Rounds a kernel [K, N] to 7-bit levels with GPTQ, and returns the result as floats.
+
+    Each of the N output channels has its own scale.
 
     Args:
         kernel: The weights from K inputs to N outputs.

@@ -1,9 +1,10 @@
 """Equalizes the input channels of a transformer's dense layers (SmoothQuant, Xiao et al. 2023).
 
-A few channels of such a layer's input are many times larger than the rest, which then use few of
-the 256 quantization levels. Each channel is therefore scaled, and after a layer norm also centred.
-The weights and biases that read it are changed to match, so that nothing changes in float32. ONNX
-Runtime's own option for this needs Intel's Neural Compressor.
+A few channels of such a layer's input are many times larger than the rest, so the other channels
+use few of the 256 quantization levels. Each channel is therefore scaled, and after a layer norm
+also centred. The layer's weights and biases are changed to match, so that its float32 output stays
+the same. ONNX Runtime's own SmoothQuant option is not used, because it needs Intel's Neural
+Compressor.
 """
 
 import numpy as np

@@ -1,6 +1,6 @@
 """Chooses an activation's 8-bit range from a histogram of its values.
 
-A range that includes the most extreme outlier rounds all other values coarsely.
+Outliers are clipped, because a range that included them would round all other values coarsely.
 """
 
 import numpy as np

@@ -37,8 +37,8 @@ def with_corrected_biases(frozen: Frozen, images: Calibration) -> Frozen:
 def with_ranges(frozen: Frozen, images: Calibration, sigmoid_outputs: Sequence[str]) -> Frozen:
     """Inserts fake quantization ops that set the 8-bit range of each layer's output.
 
-    The ranges clip outliers. The TFLite converter's own min/max calibration would include the most
-    extreme outlier in each range.
+    These ranges clip outliers. They replace the TFLite converter's own min/max calibration, because
+    that would stretch each range to its most extreme outlier.
 
     Args:
         frozen: The network.
