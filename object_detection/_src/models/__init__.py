@@ -1,1 +1,1 @@
-"""The detection models: a folder for each family, and what the families share."""
+"""The detection models: a folder for each family (architecture), and the code they share."""

@@ -1,7 +1,7 @@
 """Defines `Family`, the interface that each detector architecture, such as SSD, implements.
 
-The `prepare` command uses these classes without loading TensorFlow. So a subclass imports its
-network's modules only inside the methods that need them.
+A subclass imports its network's modules only inside the methods that need them, so that the
+`prepare` command can use the subclass without loading TensorFlow.
 """
 
 from __future__ import annotations
@@ -65,10 +65,11 @@ class Family(abc.ABC):
         """
 
     def settle(self, block: Any, keys: Collection[str] | None, findings: Findings) -> None:  # noqa: B027
-        """Updates the model's config in place, before `build`, to match the files that it uses.
+        """Updates the model's config in place, to match its checkpoint and label map.
 
-        For example, CenterNet removes the settings of heads that the checkpoint lacks, and copies
-        in the classes of its keypoint label map. The default does nothing.
+        This runs before `build`. For example, CenterNet removes the settings of heads that the
+        checkpoint lacks, and copies in the classes of its keypoint label map. The default does
+        nothing.
 
         Args:
             block: The architecture's message in the config, such as `model.center_net`.
@@ -93,7 +94,7 @@ class Family(abc.ABC):
         return DictAdapter
 
     def converter(self) -> Converter | None:
-        """Returns the converter for this architecture's Hugging Face weights, if there is one."""
+        """Returns the function that converts this architecture's Hugging Face weights, or None."""
         return None
 
     def class_weights(
@@ -124,9 +125,10 @@ class Family(abc.ABC):
         return nms_limits(block)
 
     def set_task(self, block: Any, task: str, keypoint_names: Sequence[str]) -> None:
-        """Gives the model the heads for "boxes", "masks" or "keypoints", and removes the others.
+        """Edits the model's config, `block`, so that the model has only the heads for `task`.
 
-        This is called only if `has_choice_of_task` is set.
+        `task` is "boxes", "masks" or "keypoints". `keypoint_names` is used only for "keypoints".
+        This method is called only if the family sets `has_choice_of_task`.
         """
         raise NotImplementedError
 
@@ -147,6 +149,9 @@ class Family(abc.ABC):
 
 
 def nms_limits(message: Any) -> list[tuple[Any, str]]:
-    """Returns the limits on detections in a config message's `batch_non_max_suppression`."""
+    """Returns (NMS message, field name) for the total and the per-class limit on detections.
+
+    `message` is a config message that has a `batch_non_max_suppression` field.
+    """
     nms = message.batch_non_max_suppression
     return [(nms, "max_total_detections"), (nms, PER_CLASS_LIMIT)]

@@ -189,15 +189,19 @@ class OneStageNetwork(DetectionNetwork[Outputs]):
         return {}
 
     def all_candidates(self, outputs: Outputs) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns all predicted boxes and class scores, without the filtering in `candidates`.
+        """Returns every predicted box with all its class scores, in the format of `candidates`.
 
-        An exported model is compared with the original on these values. `candidates` is unsuitable
-        for that, because a rounding error can change which boxes and classes it keeps.
+        In some detectors, `candidates` keeps only the heatmap peaks or each box's best class, and a
+        rounding error can change that selection. This method selects nothing, so that an exported
+        model can be compared with the original.
         """
         return self.candidates(outputs)
 
     def top_detections(self, outputs: Outputs, limit: int) -> DetectionBatch:
-        """Returns each image's best `limit` detections, for an export without TFLite's NMS op."""
+        """Returns each image's `limit` highest-scoring detections, without masks or keypoints.
+
+        TFLite export calls this for a model that does not use TFLite's own NMS op.
+        """
         detections = self.postprocess(outputs)
         return DetectionBatch(
             boxes=detections.boxes[:, :limit],

@@ -44,8 +44,8 @@ class DictAdapter(Generic[_Network, _Outputs]):
     def extra_outputs(self, outputs: _Outputs, found: DetectionBatch) -> Tensors:
         """Returns architecture-specific entries, such as raw scores, for `postprocess`'s result.
 
-        They are merged into the dict of boxes, scores, classes and number of detections, and
-        replace any entry with the same key.
+        The entries are merged into the dict of boxes, scores, classes and number of detections, and
+        replace any entry with the same key. `found` holds the detections decoded from `outputs`.
         """
         return {}
 

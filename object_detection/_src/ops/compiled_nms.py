@@ -1,6 +1,6 @@
 """Non-maximum suppression (NMS) that XLA can compile, for whole batches.
 
-The loops run a fixed number of iterations. A data-dependent loop condition would force a
+The loops run a fixed number of iterations, because a data-dependent loop condition would force a
 GPU-to-host synchronization in every iteration. Boxes are ymin, xmin, ymax, xmax, in any unit.
 """
 
@@ -31,7 +31,7 @@ def greedy_picks(
     slots = tf.range(limit)
 
     def pick(slot: tf.Tensor, scores: tf.Tensor, picks: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """Runs one NMS iteration: keeps the best remaining box, and suppresses its overlaps.
+        """Runs one NMS step: keeps the best remaining box, and suppresses boxes that overlap it.
 
         The kept box's index is written to column `slot` of `picks`.
         """
@@ -55,8 +55,8 @@ def greedy_picks(
 def without_duplicates(boxes: tf.Tensor, candidates: tf.Tensor, iou_threshold: float) -> tf.Tensor:
     """Removes near-duplicate boxes with Cluster-NMS (Zheng et al. 2020).
 
-    All pairs of boxes are compared in parallel. Greedy NMS needs one iteration per kept box, which
-    is too slow when thousands are kept.
+    All pairs of boxes are compared in parallel, because greedy NMS needs one iteration per kept
+    box, which is too slow when thousands are kept.
 
     Only the first `_MAX_COMPARED_BOXES` boxes can be suppressed. For those boxes, the result equals
     that of greedy NMS, unless a chain of more than `_ITERATIONS` boxes each suppress the next. Such

@@ -10,8 +10,9 @@ import tensorflow as tf
 def with_unique_function_names(graph_def: Any) -> Any:
     """Appends a random suffix to the names of a graph's library functions, in place.
 
-    TensorFlow allows only one function of each name in a process, and the functions that the graph
-    was traced from are still registered under the original names.
+    Returns the same `graph_def`. The renaming is needed because TensorFlow allows only one function
+    of each name in a process, and the functions that the graph was traced from are still registered
+    under the original names.
     """
     suffix = f"_{secrets.token_hex(4)}"
     functions = graph_def.library.function

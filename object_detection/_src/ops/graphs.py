@@ -38,7 +38,8 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 def compiles_on_cpu() -> bool:
     """Returns whether XLA can compile and run a small kernel on the CPU.
 
-    A build of TensorFlow can report that it has XLA and still lack a working compiler for the CPU.
+    A kernel is really compiled, because a build of TensorFlow can report that it has XLA and still
+    lack a working compiler for the CPU.
     """
     if not tf.test.is_built_with_xla():
         return False
@@ -99,7 +100,10 @@ def traced(
 
 
 def trace_for_cpu(function: Callable[[Any], Any], spec: Any) -> Any:
-    """Traces a function of one nest of tensors, into a concrete function for `call_on_cpu`."""
+    """Traces `function` into a concrete function that `call_on_cpu` can run.
+
+    `function` takes one nest of tensors, and `spec` has the `tf.TensorSpec`s of that nest.
+    """
     # If the function were inlined into its call, TensorFlow would count it as one small op, and run
     # it on one thread.
     not_inlined = tf.function(

@@ -62,7 +62,8 @@ class IgnoredRegions(NamedTuple):
 
         Args:
             points: y and x, as [A, 2] or [B, A, 2]. For a predicted box, pass its centre. The
-                centre is inside a region whenever at least half of the box is.
+                centre is a good test, because it is inside a region whenever at least half of the
+                box's area is inside.
         """
         y, x = tf.unstack(tf.stop_gradient(points)[..., tf.newaxis, :], axis=-1, num=2)
         top, left, bottom, right = tf.unstack(self.boxes[:, tf.newaxis], axis=-1, num=4)
@@ -76,8 +77,8 @@ def skipping_empty(
     """Returns `loss(regions)`, or the faster `loss(None)` if no region ignores any class.
 
     The shortcut saves time on a CPU, where masking the logits of many anchors and classes takes 5%
-    of a small model's training step. Under XLA, `loss(regions)` is always used: XLA fuses the
-    masking into the loss, and a conditional would force a device-to-host synchronization.
+    of a small model's training step. Under XLA, `loss(regions)` is always used, because XLA fuses
+    the masking into the loss, and a conditional would force a device-to-host synchronization.
     """
     if regions is None or is_compiling():
         return loss(regions)

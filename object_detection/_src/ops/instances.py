@@ -18,9 +18,10 @@ NO_CLASS = 0  # The class id of a row that is no object: padding, or an ignored 
 class TensorInstances(NamedTuple):
     """The ground-truth objects of an image or a batch.
 
-    Each field except `ignored` has one row for each object, or is None. The fields' shapes are
-    given for one image. In a batch, for which the class has the alias `Labels`, each field starts
-    with [B, N], and images with fewer objects are padded with zeros.
+    `ignored` holds the regions, such as crowd boxes, in which the loss ignores some classes. Every
+    other field has one row for each object, or is None. The fields' shapes are given for one image.
+    In a batch, for which the class has the alias `Labels`, each field starts with [B, N], and
+    images with fewer objects are padded with zeros.
     """
 
     boxes: tf.Tensor  # float32 [N, 4]: ymin, xmin, ymax, xmax, as fractions of the image.
@@ -64,11 +65,11 @@ class TensorInstances(NamedTuple):
         return {name: values for name, values in fields.items() if values is not None}
 
     def map(self, function: Callable[[tf.Tensor], tf.Tensor]) -> "TensorInstances":
-        """Applies a function to every tensor, including the tensors of the ignored regions."""
+        """Returns a copy with `function` applied to every tensor, including those in `ignored`."""
         return tf.nest.map_structure(lambda x: None if x is None else function(x), self)
 
     def _map_objects(self, function: Callable[[tf.Tensor], tf.Tensor]) -> "TensorInstances":
-        """Applies a function to every per-object tensor, and leaves the ignored regions alone."""
+        """Returns a copy with `function` applied to every tensor, except those in `ignored`."""
         return self._replace(**{name: function(values) for name, values in self.as_dict().items()})
 
     def select(self, wanted: tf.Tensor) -> "TensorInstances":
@@ -105,10 +106,10 @@ class TensorInstances(NamedTuple):
         return self.ignored.classes_at(points)
 
     def transformed(self, transform: Transform) -> "TensorInstances":
-        """Applies an image's geometric transform to its objects and ignored regions.
+        """Applies an image's geometric transform to its boxes, masks, keypoints and `ignored`.
 
-        The objects' boxes are neither clipped nor dropped. Keypoints that leave the view become
-        NaN.
+        The objects' boxes are neither clipped nor dropped. Keypoints that end up outside the
+        visible part of the image (`transform.window`) become NaN.
         """
         moved = {}
         if transform.points is not None:

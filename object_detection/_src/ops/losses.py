@@ -107,12 +107,13 @@ def class_losses(
 ) -> tf.Tensor:
     """Returns the classification loss, without penalizing predictions of ignored classes.
 
-    With a sigmoid loss, an ignored class's loss is set to 0. With a softmax loss, the ignored
-    classes' probability is added to the background's (Cermelli et al. 2020).
+    A class is ignored where its objects may be unlabelled, such as inside a crowd box. With a
+    sigmoid loss, an ignored class's loss is set to 0. With a softmax loss, the ignored classes'
+    probability is added to the background's (Cermelli et al. 2020).
 
     `is_ignored` has no effect on a prediction that is matched to a labelled object, because that
-    object is known to belong to no other class. Those predictions teach the model to tell a newly
-    added class from the existing classes.
+    object is known to belong to no other class. Such matched predictions teach the model to tell a
+    newly added class from the existing classes.
 
     Args:
         loss: A `SoftmaxLoss`, or a loss that treats each class independently.

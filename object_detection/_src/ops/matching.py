@@ -30,10 +30,11 @@ class Matcher:
         """Returns int32 [B, A]: the row of each anchor's ground-truth box, `NEGATIVE` or `IGNORED`.
 
         Args:
-            similarity: [B, N, A]: the similarity, such as IoU, of each box and anchor. N is above
-                0.
+            similarity: [B, N, A]: the similarity, such as IoU, of each box and anchor. N must be at
+                least 1.
             present: bool [B, N], false for the rows that are padding.
-            can_force: bool [B, N]: the boxes to which `force_match_for_each_box` applies.
+            can_force: bool [B, N]: the boxes that, with `force_match_for_each_box`, get their best
+                anchor however dissimilar it is.
         """
         similarity = tf.where(present[..., tf.newaxis], similarity, tf.float32.min)
         match = tf.argmax(similarity, axis=1, output_type=tf.int32)
@@ -82,7 +83,8 @@ class TargetAssigner:
         Args:
             anchors: [A, 4] or [B, A, 4] as ymin, xmin, ymax, xmax, in the unit of the labels'
                 boxes.
-            labels: The ground truth, whose classes are [B, N, K].
+            labels: The ground truth. Its `classes` [B, N, K] are the objects' class targets, with
+                one value for each of the model's K logits.
             background: [K]: the class target of an unmatched anchor.
         """
         similarity = self.similarity(labels.boxes[:, :, tf.newaxis], anchors[..., tf.newaxis, :, :])

@@ -171,7 +171,7 @@ class NonMaxSuppression:
             )
 
         def can_enter(rank: tf.Tensor, best: _Candidates) -> tf.Tensor:
-            """Returns whether the next class's top score beats the lowest score that is kept."""
+            """Returns whether the next class has a score high enough to enter the detections."""
             # This uses `tf.gather`, because OpenVINO cannot slice at a loop counter.
             return tf.gather(top_scores, tf.gather(order, rank)) > min_score(best)
 
@@ -211,7 +211,8 @@ class NonMaxSuppression:
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Runs NMS on boxes [A, 4] with scores [A], and returns the kept boxes' indices and scores.
 
-        A kept box that has no area inside the window gets the score `_EMPTY_SCORE`.
+        At most `limit` boxes are kept, all with scores above `min_score`. A kept box that has no
+        area inside the box `window` gets the score `_EMPTY_SCORE`, which marks it as padding.
         """
         sources, scores = tf.image.non_max_suppression_with_scores(
             boxes, scores, limit, self.iou_threshold, min_score, self.soft_sigma

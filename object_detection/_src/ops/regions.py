@@ -73,9 +73,9 @@ def crop_and_resize(
 def crop_within(features: tf.Tensor, boxes: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
     """Crops and resizes boxes that lie inside one feature map, for inference.
 
-    This needs a fifth of the memory of `crop_and_resize`, but is not meant for gradients.
-    `features` are [B, H, W, C], `boxes` are [B, R, 4] as fractions, and the result is
-    float32 [B * R, *size, C].
+    This needs a fifth of the memory of `crop_and_resize`, but is unsuitable for training, because
+    its gradient is not deterministic. `features` are [B, H, W, C], `boxes` are [B, R, 4] as
+    fractions of the map, and the result is float32 [B * R, *size, C].
     """
     batch, count = shape_of(boxes)[:2]
     # The boxes stop just short of the edge, because rounding would put the last samples outside.
@@ -133,7 +133,8 @@ def _neighbours(
         high: [R]: where each box ends.
         lengths: int32 [R]: the length of each box's map along the axis, in cells.
         points: The number of sample points in a box.
-        fade: See `crop_and_resize`.
+        fade: Whether the weights fade to zero over one cell beyond the map's edge, instead of being
+            zero everywhere outside the map.
 
     Returns:
         int32 cell indices and float32 weights, each [R, points, 2].

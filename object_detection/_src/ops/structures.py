@@ -47,8 +47,8 @@ AnyBatch: TypeAlias = Batch | StoredBatch
 class Losses(NamedTuple):
     """Each image's loss terms before normalization, with the counts that normalize them.
 
-    The two are kept apart so that micro-batches (gradient accumulation) can be summed, and then
-    normalized as one batch.
+    The terms and the counts are kept apart so that micro-batches (gradient accumulation) can be
+    summed, and then normalized as one batch.
     """
 
     terms: dict[str, tf.Tensor]  # float32 [B] by tag.
@@ -79,7 +79,10 @@ class DetectionBatch(NamedTuple):
     keypoint_scores: tf.Tensor | None = None  # float32 [B, M, K]: the probability of being visible.
 
     def of_image(self, row: int) -> Instances:
-        """Returns one image's detections as arrays, with class ids and without the padding."""
+        """Returns the detections of the image at batch index `row`, as unpadded NumPy arrays.
+
+        The 0-based class indices are converted to label map ids, which start at 1.
+        """
         return Instances.from_batch(
             row,
             self.counts,
@@ -98,7 +101,8 @@ IntOrTensor: TypeAlias = int | tf.Tensor
 def stack_padded(parts: Sequence[tf.Tensor]) -> tf.Tensor:
     """Stacks per-image tensors [N, ...] with different object counts N, padding them with zeros.
 
-    The result is [B, largest N + 1, ...]. The extra row keeps the object axis from being empty.
+    The result is [B, largest N + 1, ...]. One extra row is added, so that the object axis is never
+    empty.
     """
     rows = tf.reduce_max([tf.shape(part)[0] for part in parts]) + 1
     padded = [

@@ -2,8 +2,8 @@
 
 Cells are matched to objects by how well they currently predict them. This is the task-aligned
 assignment of Feng et al. 2021. A matched cell's class target is not 1, but a score based on the IoU
-of its predicted box (Li et al. 2020). NMS therefore keeps the best localized box, and not merely
-the box with the most certain class.
+of the cell's predicted box (Li et al. 2020). NMS therefore keeps the best localized box, and not
+merely the box with the most certain class.
 
 Boxes are ymin, xmin, ymax, xmax, as fractions of the padded image. B counts images, A cells, N
 objects and C classes.
@@ -46,8 +46,9 @@ class Assignment(NamedTuple):
         """Selects, for each object, the `count` matched cells with the highest loss weights.
 
         Returns:
-            The cells' indices and their weights, both [B, N, count]. An object's weights are scaled
-            up so that their sum equals the total weight of all of the object's cells.
+            The cells' indices and their weights, both [B, N, count]. The selected cells' weights
+            are scaled up, so that they sum to the total weight of all the cells that are matched to
+            the object.
         """
         objects = tf.range(tf.shape(self.object_weights)[1])[:, tf.newaxis]
         is_matched = self.matched_gt_indices[:, tf.newaxis] == objects
@@ -171,9 +172,10 @@ def _rarity(classes: tf.Tensor) -> tf.Tensor:
 def _ignored_classes(anchors: tf.Tensor, labels: Labels) -> tf.Tensor | None:
     """Returns bool [B, A, C]: whether the loss ignores each class at each feature map cell.
 
-    A class is ignored if the cell lies in one of `labels.ignored`, such as a crowd box. A very
-    small region is first enlarged, so that it covers the nearest cells. Returns None if the labels
-    have no ignored regions.
+    `labels.ignored` lists regions, such as crowd boxes, in which objects of some classes may be
+    unlabelled. The loss ignores those classes at every cell inside such a region. A very small
+    region is first enlarged, so that it covers the nearest cells. Returns None if the labels have
+    no ignored regions.
     """
     if labels.ignored is None:
         return None
@@ -186,8 +188,8 @@ def _ignored_classes(anchors: tf.Tensor, labels: Labels) -> tf.Tensor | None:
 def _centers_in_boxes(anchors: tf.Tensor, labels: Labels) -> tf.Tensor:
     """Returns bool [B, N, A]: whether each of N object boxes contains each of A cells' centres.
 
-    A very small box could miss every feature map cell. So each side of a box is first enlarged to
-    at least twice the stride of the finest feature map.
+    Each side of a box is first enlarged to at least twice the stride of the finest feature map,
+    because a very small box could otherwise miss every cell's centre.
     """
     cells, anchor_sizes = box_ops.to_centers(anchors)
     centers, sizes = box_ops.to_centers(labels.boxes)

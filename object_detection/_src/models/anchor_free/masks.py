@@ -23,8 +23,8 @@ _MARGIN = 0.1
 class MaskHead(tf.Module):
     """The layers of a YOLACT-style mask head, in which a mask is a weighted sum of prototypes.
 
-    The head predicts prototype masks for the whole image, and each feature map cell's weights
-    (coefficients) for them. The prototypes have twice the resolution of the feature pyramid's
+    The head predicts prototype masks for the whole image, and, at each feature map cell, one weight
+    (coefficient) per prototype. The prototypes have twice the resolution of the feature pyramid's
     finest level.
     """
 

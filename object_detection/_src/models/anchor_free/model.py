@@ -96,9 +96,10 @@ class AnchorFreeNetwork(DenseNetwork):
         rows = sources + cells * tf.range(batch)[:, tf.newaxis]
 
         def gather_sources(values: tf.Tensor) -> tf.Tensor:
-            """Gathers the rows of `values` [B, A, D] for the cells that made the detections.
+            """Returns each detection's row of `values` [B, A, D], which has a row per cell.
 
-            The batch is flattened first, because every export runtime supports a plain gather.
+            The batch is flattened first, so that the gather needs no `batch_dims` and works in
+            every export runtime.
             """
             return tf.gather(tf.reshape(values, [-1, values.shape[2]]), rows)
 

@@ -70,7 +70,8 @@ def affordable_epochs(images: Sequence[CheckedSample], budget: Budget) -> float:
 def objects_are_large_enough(images: Sequence[CheckedSample]) -> bool:
     """Returns whether the objects are large enough for the `small` preset to detect well.
 
-    Their size in pixels is measured at the largest input size that may be chosen for the preset.
+    The objects' size in pixels is measured at the largest input size that may be chosen for the
+    preset.
     """
     return side_for_objects(images, _MIN_SIDE_BY_QUANTILE) <= _MOST_ENLARGEMENT * _SMALL_SIDE
 

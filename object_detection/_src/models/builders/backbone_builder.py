@@ -12,7 +12,7 @@ from slim.style import Style, Width
 
 
 def default_style(kind: FeatureType) -> Style:
-    """Returns the hyperparameters that the backbone's published weights were trained with."""
+    """Returns the layer hyperparameters that the backbone's published weights were trained with."""
     if kind.network == "resnet":
         return resnet.DEFAULT_STYLE
     return BACKBONES[kind.network].style
@@ -48,7 +48,7 @@ def with_decay(style: Style, decay: float) -> Style:
 
 
 def resnet_variant(kind: FeatureType) -> Variant:
-    """Returns the ResNet variant, such as Keras or timm, that `kind`'s weights were made for."""
+    """Returns which ResNet variant, such as Keras's or timm's, a feature extractor type uses."""
     if kind.is_keras_application:
         return Variant.APPLICATION
     variants = {"tf1": Variant.SLIM, "tf2": Variant.KERAS, "timm": Variant.TIMM}
@@ -63,9 +63,9 @@ def overridden(default: Style, own: Style, kind: FeatureType) -> Style:
     Args:
         default: The hyperparameters that the backbone's published weights were trained with.
         own: The config's `conv_hyperparams`, which must include batch norm.
-        kind: The feature extractor type. A timm backbone keeps the activation and the batch norm
-            settings of `default`. Of those settings, only batch norm's decay and whether batch norm
-            is frozen come from `own`.
+        kind: The feature extractor type. For a timm backbone, the activation and batch norm come
+            from `default`, so that the pretrained weights still fit. Only batch norm's `decay` and
+            `frozen` settings still come from `own`.
     """
     problem = (
         "these hyperparameters also apply to the backbone, which needs batch normalization. Add a "
@@ -96,7 +96,8 @@ def penalized(style: Style, l2: float) -> Style:
 def level_channels(backbone: Backbone, min_level: int, max_level: int) -> dict[int, int]:
     """Returns the backbone's channel count at each level from `min_level` to `max_level`.
 
-    Levels above 5 are left out, because the neck adds them.
+    The feature map at level n has a stride of 2**n pixels. Levels above 5 are left out, because the
+    neck adds them.
 
     Raises:
         SettingError: If `min_level` is not 2 to 5, or the backbone lacks one of the levels.

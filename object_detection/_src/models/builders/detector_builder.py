@@ -44,11 +44,11 @@ class Model:
 
     @property
     def trains_in_bfloat16(self) -> bool:
-        """Whether bfloat16 is the default for training, on a CPU with instructions for it.
+        """Whether training defaults to bfloat16 on a CPU that has bfloat16 instructions.
 
-        This is false for a model with depthwise convolutions. They are memory-bandwidth-bound, so
-        the extra dtype casts cost more time than bfloat16 saves. It is also false for
-        quantization-aware training, which must simulate 8-bit rounding exactly.
+        This is false for a model with depthwise convolutions, because those are limited by memory
+        bandwidth, and the extra dtype casts cost more time than bfloat16 saves. It is also false
+        for quantization-aware training, which must simulate 8-bit rounding exactly.
         """
         has_depthwise = any(conv.is_depthwise for conv in layers_of(self.detector, Conv))
         is_quantized = self.detector.quantizer is not None
@@ -56,7 +56,7 @@ class Model:
 
     @property
     def predicts_in_bfloat16(self) -> bool:
-        """Whether bfloat16 is the default for prediction too, on a CPU with bfloat16."""
+        """Whether inference defaults to bfloat16 on a CPU that has bfloat16 instructions."""
         return self.family.predicts_in_bfloat16 and self.trains_in_bfloat16
 
     def outputs_for(self, image: tf.Tensor) -> Any:

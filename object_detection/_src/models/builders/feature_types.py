@@ -25,7 +25,10 @@ class FeatureType:
 
     @property
     def keras(self) -> bool:
-        """Whether the extractor is built like upstream's TF2 (Keras) models. True for timm too."""
+        """Whether the feature extractor follows upstream's TF2 (Keras) models, and not TF1's.
+
+        This is also true for the types whose pretrained weights come from timm.
+        """
         return self.origin != "tf1"
 
 
@@ -65,8 +68,8 @@ def feature_type(
 ) -> FeatureType:
     """Looks up the feature extractor type `name` in `named_types`, a list of (name, type) pairs.
 
-    `alternatives` has the type to suggest in place of an unsupported type, keyed by a substring of
-    the unsupported name.
+    `alternatives` maps a substring of an unsupported type's name to the supported type that the
+    error message should suggest.
 
     Raises:
         SettingError: If there is no such type. The message suggests the closest name.

@@ -9,7 +9,7 @@ from object_detection.protos import losses_pb2
 
 
 def build_box_loss(config: losses_pb2.LocalizationLoss) -> losses.Loss:
-    """Returns the configured localization loss, as a function of errors and weights."""
+    """Returns the configured box loss, a function of (prediction - target) and loss weights."""
     name, options = chosen(config, "localization_loss")
     if name == "weighted_smooth_l1":
         return functools.partial(losses.smooth_l1, delta=options.delta)

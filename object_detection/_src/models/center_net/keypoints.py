@@ -54,7 +54,7 @@ class KeypointHeads:
         }
 
     def of(self, outputs: CenterNetOutputs) -> list[tf.Tensor]:
-        """Picks these keypoint heads' heatmap, offset and regression maps out of `outputs`."""
+        """Returns this class's keypoint heatmap, offset map and regression map from `outputs`."""
         return [outputs.others[name] for name in self.channels]
 
 
@@ -119,7 +119,8 @@ class KeypointLoss:
         """Computes the regression loss of a head that predicts vectors from cells to keypoints.
 
         For each keypoint, the loss covers the feature map cells within `self.radius` of an origin
-        cell. Each such cell should predict the vector from itself to the keypoint.
+        cell, which holds either the keypoint itself or the object's centre. Each such cell should
+        predict the vector from itself to the keypoint.
 
         Args:
             offsets: [B, h, w, 2 or 2 * K]: the predicted vectors (y, x).

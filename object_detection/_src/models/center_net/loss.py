@@ -50,8 +50,9 @@ class Objects(NamedTuple):
 def counts_in_loss(heat: tf.Tensor, is_ignored: tf.Tensor) -> tf.Tensor:
     """Returns a bool mask of the heatmap cells that count in the loss.
 
-    A cell counts unless `is_ignored` marks it, as in a crowd region. An ignored cell still counts
-    if it is near a labelled object's peak, which a high target value in `heat` shows.
+    `heat` is the target heatmap, and `is_ignored` marks the cells in regions such as crowd boxes. A
+    marked cell is left out, unless its target value is high because the cell is near a labelled
+    peak.
     """
     return ~is_ignored | (heat >= _MIN_PEAK_TARGET)
 
@@ -59,8 +60,9 @@ def counts_in_loss(heat: tf.Tensor, is_ignored: tf.Tensor) -> tf.Tensor:
 def ignored_cells(regions: IgnoredRegions | None, outputs: CenterNetOutputs) -> tf.Tensor | None:
     """Returns bool [B, h, w, C]: whether the loss ignores each class at each heatmap cell.
 
-    A class is ignored inside `regions`, such as crowd boxes. A region smaller than a cell still
-    covers the cell at its centre. The result is None if `regions` is None.
+    `regions` are areas, such as crowd boxes, in which objects of some classes may be unlabelled.
+    The loss ignores those classes there. A region smaller than a cell still covers the cell at its
+    centre. The result is None if `regions` is None.
     """
     if regions is None:
         return None

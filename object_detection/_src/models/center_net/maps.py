@@ -105,8 +105,8 @@ def read(maps: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
 def sigmas_of(sizes: tf.Tensor, min_overlap: float) -> tf.Tensor:
     """Returns the standard deviation of each object's heatmap Gaussian, from box sizes [..., 2].
 
-    The formula is CornerNet's radius (Law and Deng 2018) for a minimum IoU of `min_overlap`, which
-    the published weights were trained with.
+    The formula is CornerNet's radius (Law and Deng 2018) for a minimum IoU of `min_overlap`,
+    because the published weights were trained with that formula.
     """
     linear_term = min_overlap * tf.reduce_sum(sizes, axis=-1)
     area = tf.reduce_prod(sizes, axis=-1)

@@ -53,12 +53,13 @@ class MaskTask:
 
         Args:
             outputs: The network's outputs.
-            classes: int32 [B, M], from 0.
+            classes: int32 [B, M]: each detection's class index, counted from 0.
             boxes: [B, M, 4]: ymin, xmin, ymax, xmax, in cells.
 
         Returns:
-            Mask probabilities [B, M, *size]. A constant is added to them, so that thresholding at
-            0.5 is the same as thresholding the originals at the config's `score_threshold`.
+            Mask probabilities [B, M, *size]. They are shifted by a constant, so that thresholding
+            them at 0.5 equals thresholding the unshifted probabilities at the config's
+            `score_threshold`.
         """
         logits = outputs.others[HEAD]
         batch, height, width, num_classes = shape_of(logits)

@@ -25,7 +25,8 @@ from slim.mode import Mode
 class ChannelScaling:
     """The input's channel order (RGB or BGR), and its per-channel means and standard deviations.
 
-    They are applied to an image before the backbone's own normalization.
+    The reordering and the standardization are applied to an image before the backbone's own
+    normalization.
     """
 
     to_bgr: bool
@@ -127,7 +128,10 @@ class CenterNet(OneStageNetwork[CenterNetOutputs]):
         return Losses(terms, objects.counts)
 
     def _loss_terms(self, outputs: CenterNetOutputs, objects: Objects) -> dict[str, tf.Tensor]:
-        """Returns each image's loss [B] for each head, on the outputs of one feature map."""
+        """Returns each image's loss [B] by head name, for the predictions on one feature map.
+
+        The terms are scaled so that dividing by the batch's number of objects normalizes them all.
+        """
         sums: Sums = {}
         if self.tasks.masks:
             sums = self.tasks.masks.loss(outputs, objects)
@@ -229,9 +233,9 @@ class CenterNet(OneStageNetwork[CenterNetOutputs]):
     def all_candidates(self, outputs: CenterNetOutputs) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the box [B, h * w, 4] and scores [B, h * w, C] of every heatmap cell.
 
-        Unlike `candidates`, this does not select the heatmap's peaks. That makes it suitable for
-        comparing an export with the original model: where neighbouring scores nearly tie, a
-        rounding error can move a peak to another cell. Boxes are fractions of the padded image.
+        Unlike `candidates`, this does not select the heatmap's peaks. Use it to compare an exported
+        model with the original, because a rounding error can move a peak to another cell where
+        neighbouring scores nearly tie. Boxes are fractions of the padded image.
         """
         frame = tf.cast(tf.tile(outputs.image_size, [2]), tf.float32)
         batch = shape_of(outputs.centers)[0]
@@ -251,7 +255,7 @@ class CenterNet(OneStageNetwork[CenterNetOutputs]):
         return detections._replace(**details)
 
     def _scores_by_class(self, peaks: DetectionBatch) -> tf.Tensor:
-        """Returns [B, M, C], with each peak's score in its class's column and zeros elsewhere."""
+        """Returns M detections' class scores [B, M, C], which are 0 except for the peak's class."""
         return tf.one_hot(peaks.classes, self.num_classes) * peaks.scores[..., tf.newaxis]
 
 

@@ -47,7 +47,7 @@ def build_d_fine(config: DFine, channels: int) -> tuple[DFineNetwork, Layout]:
     require(
         len(points) <= 4,
         "decoder.num_points",
-        f"there are {len(points)} values. Give one per feature level, and at most 4.",
+        f"there are {len(points)} values. Give one per feature level, for at most 4 levels.",
     )
     one_input_size(config.image_resizer, 32, "D-FINE")
     check_heads(encoder.hidden_size, config.num_heads)
@@ -95,7 +95,8 @@ def build_d_fine(config: DFine, channels: int) -> tuple[DFineNetwork, Layout]:
 def _layout(network: DFineNetwork) -> Layout:
     """Returns each layer that has weights, paired with the layer's keys in a checkpoint.
 
-    Layers whose weights have one column per class are marked with `first_class`.
+    Layers whose weights have one column per class get `first_class=0`, which says that the class
+    columns start at index 0.
     """
     proposer = network.proposer
     refiner = network.refiner

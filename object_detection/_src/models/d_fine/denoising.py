@@ -1,8 +1,9 @@
 """Contrastive denoising (Zhang et al. 2023): extra training queries made from the ground truth.
 
 Each denoising query is a ground-truth object with noise on its box and class. A positive query has
-little box noise, and is trained to recover the object. A negative query has more, and is trained to
-predict background. This trains the decoder long before the bipartite matching becomes stable.
+little box noise, and is trained to recover the object. A negative query has more noise, and is
+trained to predict background. This trains the decoder long before the bipartite matching becomes
+stable.
 """
 
 from typing import NamedTuple
@@ -33,7 +34,7 @@ class NoisyQueries(NamedTuple):
     weights: tf.Tensor  # [B, 2D]: 1 over the image's number of groups, or 0 for padding.
 
     def visible(self, num_queries: int) -> tf.Tensor:
-        """Returns the decoder's self-attention mask, which hides the denoising queries.
+        """Returns the self-attention mask that hides each denoising group from other queries.
 
         The sequence is the denoising queries, followed by `num_queries` ordinary queries. Every
         query may attend to the ordinary queries. A denoising query reveals the ground truth, so

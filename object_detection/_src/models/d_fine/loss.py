@@ -104,8 +104,8 @@ class DFineLoss:
         The loss is the KL divergence between the teacher's and the student's distributions for a
         box edge, averaged over the four edges. A query that is matched to an object is weighted by
         its IoU, and an unmatched query by the teacher's score. The two groups of queries are
-        averaged separately, and then weighted by the square roots of their sizes. That keeps the
-        many unmatched queries from outweighing the few matched queries.
+        averaged separately, and then weighted by the square roots of their sizes, so that the many
+        unmatched queries do not outweigh the few matched queries.
         """
         teacher_logits = tf.stop_gradient(teacher.edge_logits)
         teacher_log_probs = tf.nn.log_softmax(by_edge(teacher_logits) / _TEMPERATURE)
@@ -149,7 +149,8 @@ class DFineLoss:
 
         The loss is `edge_loss` plus `distillation_loss`, in which the last decoder layer is the
         teacher of the others. `predictions` holds the initial boxes, followed by one prediction for
-        each decoder layer.
+        each decoder layer. The distillation loss, which is already a mean, is multiplied by
+        `num_objects` to cancel the later division by that number.
         """
         first, *layers = predictions
         pairs = list(zip(layers, targets[1:], strict=False))

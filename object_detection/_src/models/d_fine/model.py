@@ -22,8 +22,9 @@ from slim.transformer import Embedding, as_tokens
 class Auxiliary(NamedTuple):
     """The decoder's intermediate and final predictions, which the loss needs.
 
-    The lists `refined` and `denoised` each start with the initial boxes, followed by one prediction
-    for each decoder layer.
+    `refined` has the predictions for the ordinary queries, and `denoised` those for the denoising
+    queries (noisy copies of the ground truth). Both lists start with the initial boxes, followed by
+    one prediction for each decoder layer.
     """
 
     proposals: Prediction  # The predictions at the encoder cells that were selected as queries.

@@ -27,8 +27,9 @@ def adapt_config(
 ) -> None:
     """Sets the model's input size and the augmentation in `config`, in place.
 
-    Smaller objects get a larger input. A GPU gets larger inputs than a CPU, and the strong
-    augmentation of the authors' recipe, which needs more epochs than a CPU can afford.
+    Smaller objects get a larger input. A run on a GPU gets a larger input than a run on a CPU. Only
+    a GPU run gets the strong zoom and colour jitter of D-FINE's published recipe, because that
+    augmentation needs more epochs than a CPU can afford.
     """
     if budget.has_gpu:
         min_side, max_side = _GPU_SIDES

@@ -111,14 +111,14 @@ def _pooling(config: faster_rcnn_pb2.FasterRcnn) -> Pooling:
     require(
         min(sizes) > 0 and config.initial_crop_size >= config.maxpool_kernel_size,
         "initial_crop_size",
-        f"initial_crop_size, maxpool_kernel_size and maxpool_stride are {sizes}, which is not a "
-        "valid combination. Try 14, 2 and 2.",
+        f"initial_crop_size, maxpool_kernel_size and maxpool_stride are {sizes}, but all must be "
+        "above 0, and the kernel must not be larger than the crop. Try 14, 2 and 2.",
     )
     return Pooling(*sizes, fade=config.use_matmul_crop_and_resize)
 
 
 def _c4_features(config: faster_rcnn_pb2.FasterRcnn, kind: FeatureType, channels: int) -> _Features:
-    """Builds a feature extractor without an FPN, known as C4.
+    """Builds a C4 feature extractor, which gives a single feature map and has no FPN.
 
     The region proposal network reads the backbone's fourth stage. The backbone's last stage is
     split off, and runs in the detector's second stage instead.

@@ -169,7 +169,7 @@ class MaskHead(tf.Module):
         self.output = Conv(output_name, (channels[-2], channels[-1]), 3, style, bias=0.0)
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """Takes N regions' features [N, h, w, C]. Returns logits [N, masks per region, *size]."""
+        """Returns mask logits [N, masks per region, *size] for RoI features [N, h, w, C]."""
         if self.enlarge_late:
             x = chain(self.hidden[:-1], x, mode)
             x = self.hidden[-1](resize_nearest(x, self.size), mode)

@@ -175,9 +175,9 @@ def _may_be_negative(outputs: ProposalOutputs, labels: Labels) -> tf.Tensor | bo
     is in a region where only some classes are unlabelled, and the RPN classifies the anchor as an
     object. If the labels have no ignored regions, the result is simply True.
 
-    Excluding every anchor in the second kind of region would leave no negatives when all images
-    lack labels for some class. Any false positives that the RPN keeps as a result are rejected by
-    the second stage, which knows the classes.
+    The second case depends on the RPN's prediction, because excluding every anchor in such a region
+    would leave no negatives when all images lack labels for some class. The RPN may keep some false
+    positives as a result, but the second stage, which predicts classes, rejects them.
     """
     centers, _ = box_ops.to_centers(outputs.anchors)
     is_ignored = labels.ignored_at(centers)

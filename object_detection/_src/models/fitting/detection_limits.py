@@ -22,10 +22,11 @@ def detection_limits(config: Any) -> dict[str, int]:
 
 
 def raise_detection_limits(config: Any, most_objects: int) -> None:
-    """Increases a pipeline config's maximum detections per image to suit `most_objects` objects.
+    """Increases a config's limits on detections, for images with up to `most_objects` objects.
 
-    The config is changed in place, and no limit is lowered. The configs of upstream's families are
-    left unchanged.
+    The config is changed in place, and no limit is lowered. Configs for the original Object
+    Detection API's architectures, such as SSD, are left unchanged, so that their results stay the
+    same as with that API.
     """
     if is_upstream_family(config):
         return

@@ -1,7 +1,7 @@
-"""Chooses how many stages of a pretrained detector to freeze, so that training fits the time.
+"""Chooses how many stages of a pretrained detector to freeze, to fit the time budget.
 
-The frozen stages' output can be computed once and cached. This module also chooses how many
-augmented copies ("views") of each image to cache it for.
+The frozen stages' output can be computed once and cached. This module also chooses for how many
+augmented copies ("views") of each image that output is cached.
 """
 
 from collections.abc import Sequence

@@ -12,7 +12,7 @@ _STRIDE = 32  # The input's height and width are multiples of this many pixels.
 
 
 def side_for_objects(images: Sequence[CheckedSample], pixels: Mapping[float, int]) -> float:
-    """Returns how large a square input must be, in pixels per side, for objects to be big enough.
+    """Returns the side of the smallest square input at which objects reach given pixel sizes.
 
     An object's size is the square root of its box's area, after the image is resized to the input.
     A class's size is the median size of its objects. `pixels` sets the minimum sizes.

@@ -109,8 +109,9 @@ def _build_refiner(config: OwlVit.CropRefiner, num_classes: int) -> CropRefiner:
 def _refiner_layout(refiner: CropRefiner, config: OwlVit.CropRefiner) -> Layout:
     """Returns the layers of the crop refiner (OWL-ViT's second stage) with their checkpoint keys.
 
-    Each layer is given `config.learning_rate_factor`. If the fine-tune checkpoint lacks the
-    refiner's backbone, that backbone is loaded from `config.backbone_checkpoint` instead.
+    Each layer's learning rate is multiplied by `config.learning_rate_factor`. If the fine-tune
+    checkpoint lacks the refiner's backbone, that backbone is loaded from
+    `config.backbone_checkpoint` instead.
     """
     backbone = [
         replace(stored, fallback_checkpoint=config.backbone_checkpoint)

@@ -59,10 +59,10 @@ class CropRefiner(tf.Module):
         max_crops: int,
         training_crops: int,
     ) -> None:
-        """Builds the heads.
+        """Creates the box and class heads on top of `backbone`.
 
         Args:
-            backbone: An ImageNet-pretrained network that ends at stride 16 (stage `LEVEL`).
+            backbone: An ImageNet-pretrained network that ends at stride 16.
             num_classes: The number of classes.
             crop_size: The side of a crop in pixels, a multiple of the backbone's stride.
             max_crops: How many of an image's best detections are refined.

@@ -1,4 +1,4 @@
-"""Converts the PyTorch weights of OWL-ViT, such as `google/owlvit-base-patch32`, to our names."""
+"""Converts the PyTorch weights of OWL-ViT, such as `google/owlvit-base-patch32`, to our format."""
 
 from slim.backbone import Weights
 from slim.torch_weights import as_variables, renamed

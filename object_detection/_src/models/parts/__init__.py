@@ -1,1 +1,1 @@
-"""The necks, heads, losses and base classes that several families share."""
+"""The necks, heads, losses and base classes that several detector architectures share."""

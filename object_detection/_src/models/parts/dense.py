@@ -44,7 +44,7 @@ class DenseOutputs(NamedTuple):
 
 @dataclass(frozen=True)
 class DenseDecoding:
-    """The parts that turn a dense detector's box encodings and logits into detections."""
+    """The components, such as the box coder and NMS, that turn raw outputs into detections."""
 
     anchors: AnchorGenerator
     coder: BoxCoder | EdgeCoder

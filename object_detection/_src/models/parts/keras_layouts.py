@@ -1,8 +1,8 @@
 """Maps shared backbones, necks and heads to their paths in upstream's TF2 checkpoints.
 
 A checkpoint path often contains a layer's index in a list of Keras layers. Upstream's lists also
-hold layers without weights, which the indices here must skip. Those are an activation after each
-batch norm, and padding or dropout layers if the config asks for them.
+hold layers without weights, so the indices here have gaps. The layers without weights are an
+activation after each batch norm, and padding or dropout layers if the config asks for them.
 """
 
 from collections.abc import Iterator, Sequence
@@ -43,7 +43,7 @@ def in_keras_order(module: tf.Module) -> list[tf.Module]:
 
 
 def _interleave_branches(mixed: Branches) -> list[tf.Module]:
-    """Returns the weighted layers of an Inception block's parallel branches, in Keras's order.
+    """Returns the layers with weights in an Inception block's branches, in Keras's order.
 
     Keras sorts layers by their distance from the block's output, with the farthest first.
     """
@@ -58,7 +58,7 @@ def _interleave_branches(mixed: Branches) -> list[tf.Module]:
 
 
 def numbered(module: tf.Module, part: Part, path: str, first: int = 0) -> Iterator[StoredLayer]:
-    """Yields each weighted layer of `module`, paired with its path in a Keras checkpoint.
+    """Yields each layer of `module` that has weights, with its path in a Keras checkpoint.
 
     The checkpoint path is `<path>/layer_with_weights-<n>`, where n counts up from `first`. `part`
     says whether the layers belong to the backbone, the neck or the heads.
@@ -72,9 +72,9 @@ def backbone_layers(backbone: Backbone, *sections: tuple[tf.Module, str]) -> Ite
 
     Args:
         backbone: The backbone, whose `key_prefix` is part of every path.
-        *sections: Pairs of a consecutive part of the backbone and that part's checkpoint path. In a
+        *sections: A (module, checkpoint path) pair for each section of the backbone, in order. In a
             detector's checkpoint, the layer numbers restart from 0 in each section. In an ImageNet
-            checkpoint, they run on through all the sections.
+            checkpoint, the numbering continues across sections.
     """
     key_prefix = backbone.key_prefix
     entries = []

@@ -26,7 +26,7 @@ class Neck(tf.Module, abc.ABC):
 
     @abc.abstractmethod
     def __call__(self, levels: dict[int, tf.Tensor], mode: Mode) -> list[tf.Tensor]:
-        """Takes the backbone's feature maps by level. Returns the neck's maps, finest first."""
+        """Returns the neck's feature maps, finest first, given the backbone's maps by level."""
 
 
 class SingleLevel(Neck):

@@ -43,7 +43,7 @@ def to_center_boxes(boxes: tf.Tensor) -> tf.Tensor:
 
 
 def by_scope(module: object, part: Part, first_class: int | None = None) -> Iterator[StoredLayer]:
-    """Yields each weighted layer of `module`, with the layer's `scope` as its checkpoint path.
+    """Yields each layer of `module` that has weights, with its `scope` as its checkpoint path.
 
     A layer's `scope` is the prefix of its variables' names. In DETR-style models, those names
     follow the keys of the published weights.
@@ -66,7 +66,7 @@ class QueryNetwork(OneStageNetwork[QueryOutputs]):
     def candidates(self, outputs: QueryOutputs) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns each query's box [B, Q, 4], as ymin, xmin, ymax, xmax, and scores [B, Q, C].
 
-        A query predicts one object, so all scores except that of its best class are set to 0.
+        A query predicts one object, so all of a query's scores except the highest are set to 0.
         """
         boxes, scores = self.all_candidates(outputs)
         best_classes = tf.argmax(scores, axis=-1, output_type=tf.int32)

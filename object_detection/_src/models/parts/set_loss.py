@@ -63,8 +63,9 @@ class QueryTargets(NamedTuple):
     def ignored_classes(self, center_boxes: tf.Tensor) -> tf.Tensor | None:
         """Returns bool [B, Q, C]: the classes that the loss ignores for each unmatched query.
 
-        A class is ignored if the centre of the query's predicted box lies in an ignored region for
-        that class. Returns None if the labels have no ignored regions.
+        A class is ignored if the centre of the query's predicted box lies in a region, such as a
+        crowd box, where objects of that class may be unlabelled. Returns None if the labels have no
+        such regions.
         """
         if self.ignored is None:
             return None
@@ -207,9 +208,10 @@ class SetLoss:
 
 
 def _focal_cost(scores: tf.Tensor) -> tf.Tensor:
-    """Returns the class matching cost for each score.
+    """Returns the classification cost for Hungarian matching, for each class probability.
 
-    The cost is the focal loss if the class is correct, minus the focal loss if it is not.
+    The cost is the probability's focal loss for a target of 1, minus its focal loss for a target of
+    0.
     """
     as_positive = _FOCAL_ALPHA * tf.square(1 - scores) * -tf.math.log(scores + 1e-8)
     as_negative = (1 - _FOCAL_ALPHA) * tf.square(scores) * -tf.math.log(1 - scores + 1e-8)

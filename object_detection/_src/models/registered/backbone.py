@@ -141,7 +141,10 @@ def _level_of(map_size: Sequence[int], image_size: tuple[int, int]) -> int | Non
 
 
 def _check_levels(name: str, levels: Sequence[int], *, needed: Collection[int]) -> None:
-    """Raises `UserError` unless `levels` has each of the `needed` levels exactly once."""
+    """Raises `UserError` unless the backbone returns exactly one feature map per needed level.
+
+    `levels` has the level (log2 of the stride) of each map that the backbone `name` returns.
+    """
     if any(levels.count(level) != 1 for level in needed):
         raise UserError(
             f"The backbone {name!r} returns feature maps with the strides "

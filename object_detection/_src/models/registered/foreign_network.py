@@ -18,11 +18,11 @@ from slim.mode import INFERENCE, Mode
 
 
 class ForeignNetwork:
-    """Wraps a user's network, so that it takes images and a `Mode` as built-in networks do.
+    """Wraps a user's network, so that it can be called in the same way as a built-in network.
 
     Attributes:
         variables: The network's weights, in an order that is the same in every process.
-        example: The network's flattened outputs for a blank image.
+        example: The network's output tensors for a blank image, as a flat list.
     """
 
     def __init__(self, name: str, build: BuildNetwork, blank_image: tf.Tensor) -> None:
@@ -56,7 +56,10 @@ class ForeignNetwork:
         self._check_variables_are_known([*self.variables, *plain], blank_image)
 
     def __call__(self, images: tf.Tensor, mode: Mode) -> list[tf.Tensor]:
-        """Returns the flattened outputs, and in training updates batch norm's statistics."""
+        """Runs the user's network, and returns its output tensors as a flat list.
+
+        In training, this also updates batch norm's moving statistics.
+        """
         if self._keras is None:
             return self._call(images, mode)
         with self._keras.in_place(mode, functools.partial(self._seed, mode)):
@@ -65,8 +68,9 @@ class ForeignNetwork:
     def _check_variables_are_known(self, known: Iterable[tf.Variable], image: tf.Tensor) -> None:
         """Raises `UserError` if a forward pass reads a trainable variable that is not in `known`.
 
-        This has two causes. Either no attribute of the network holds the variable, or a Keras layer
-        runs inside a `tf.function`, whose trace reads the original weight instead of its copy.
+        Such a read has two possible causes. Either no attribute of the network holds the variable,
+        or a Keras layer runs inside a `tf.function`, whose trace reads the original weight instead
+        of the copy that is trained (see `KerasState`).
         """
         with tf.GradientTape() as tape:
             self(image, INFERENCE)
@@ -90,7 +94,11 @@ class ForeignNetwork:
         return outputs
 
     def _seed(self, mode: Mode, stream: int | str) -> tf.Tensor:
-        """Returns the step's seed, int64 [2], for the named random stream. Zeros in inference."""
+        """Returns this training step's seed, int64 [2], for one source of randomness.
+
+        `stream` names the source, so that each source gets a different seed. In inference, the seed
+        is all zeros.
+        """
         if mode.training:
             return mode.seed_for(f"{self._name}/{stream}")
         return tf.zeros([2], tf.int64)
@@ -100,7 +108,8 @@ class ForeignNetwork:
 def seeded_initializers(seed: int) -> Iterator[None]:
     """Seeds Python's, NumPy's and TensorFlow's global generators within the `with` block.
 
-    Keras's and TensorFlow's weight initializers draw from these generators.
+    This makes a network's initial weights reproducible, because Keras's and TensorFlow's weight
+    initializers draw from these generators.
     """
     python_state = random.getstate()
     numpy_state = np.random.get_state()
@@ -171,7 +180,8 @@ def _keywords_of(network: Any) -> set[str]:
 def _parts_of(network: Any) -> list[Any]:
     """Returns a network's Keras layers, modules and `tf.Variable`s, in the order of its attributes.
 
-    `tf.Module.variables` overlooks Keras 3 layers, and Keras overlooks `tf.Variable`s.
+    The attributes are searched recursively here, because `tf.Module.variables` overlooks Keras 3
+    layers, and Keras overlooks `tf.Variable`s.
     """
     parts: dict[int, object] = {}
 

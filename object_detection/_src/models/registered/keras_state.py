@@ -37,7 +37,10 @@ class KerasState:
 
     @contextlib.contextmanager
     def in_place(self, mode: Mode, seed_of: Callable[[int], tf.Tensor]) -> Iterator[None]:
-        """Makes the layers compute with the copies. In training, batch norm updates the copies.
+        """Makes the Keras layers use the copies of their weights within the `with` block.
+
+        In training, updates to batch norm's moving statistics are written to the copies when the
+        block ends.
 
         Args:
             mode: The settings of the forward pass.
@@ -56,10 +59,12 @@ class KerasState:
                 copy.assign(self._warmed_up(weight, old, new, mode), read_value=False)
 
     def _warmed_up(self, weight: Any, old: tf.Tensor, new: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """Returns a weight's updated value, with a warmed-up momentum for batch norm statistics.
+        """Redoes Keras's update of a batch norm statistic, with a lower momentum in early steps.
 
-        At Keras's usual momenta of 0.99 and 0.999, the statistics would lag far behind a short run,
-        and the model would fail in inference although its loss is low.
+        `old` and `new` are the weight's values before and after Keras's own update. For a weight
+        that is not a moving statistic, the result is `new`. The momentum is lowered because, at the
+        usual 0.99 or 0.999, the statistics would not converge in a short run, and the model would
+        fail in inference although its loss is low.
         """
         momentum = self._momenta.get(id(weight))
         if momentum is None:

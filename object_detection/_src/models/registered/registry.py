@@ -1,6 +1,7 @@
 """Keeps the backbones that users register, and finds those of installed packages.
 
-A name in a config or a run folder is only ever looked up here. It is never imported as a module.
+A backbone name in a config or a run folder is only ever looked up here. The name is never imported
+as a module, so that a config cannot run arbitrary code.
 """
 
 import importlib.metadata
@@ -22,8 +23,9 @@ _REGISTERED: dict[str, BuildNetwork] = {}
 def register_backbone(name: str, build: BuildNetwork) -> None:
     """Makes a network available as a backbone, for `fit(backbone=name)`.
 
-    Every program that trains, loads or exports such a run must register the backbone first.
-    Exported models need no registration. Registering a name again replaces the earlier function.
+    Every program that trains, loads or exports a model with this backbone must register the
+    backbone first. Exported models need no registration. Registering a name again replaces the
+    earlier function.
 
     Args:
         name: The backbone's name, of letters, digits, "_" and "-". The run's config stores it.

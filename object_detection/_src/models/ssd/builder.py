@@ -42,7 +42,8 @@ def build_ssd(config: ssd_pb2.Ssd, channels: int) -> Ssd:
     if isinstance(backbone, InceptionV3) and config.image_resizer.HasField("fixed_shape_resizer"):
         size = config.image_resizer.fixed_shape_resizer
         problem = (
-            f"the input size is {size.width}x{size.height}, but Inception v3 needs 75x75 or more."
+            f"the input size is {size.width}x{size.height}, but Inception v3 needs 75x75 or more. "
+            "Raise the height and width."
         )
         require(min(size.height, size.width) >= 75, "fixed_shape_resizer", problem)
     anchors = build_anchors(config.anchor_generator)
@@ -85,7 +86,7 @@ def build_ssd(config: ssd_pb2.Ssd, channels: int) -> Ssd:
 
 
 def _head_options(config: ssd_pb2.Ssd, predictor: Any) -> HeadOptions:
-    """Reads the settings that both kinds of convolutional box predictor have."""
+    """Reads the head settings that the plain and the weight-shared box predictor both have."""
     num_logits = config.num_classes
     if config.add_background_class:
         num_logits += 1

@@ -244,8 +244,9 @@ class _FeatureExtractorBuilder:
     def _backbone_style(self, default: Style) -> Style:
         """Returns the hyperparameters of the backbone's layers.
 
-        They are based on `default`, unless the config sets
-        `override_base_feature_extractor_hyperparams` to apply its own `conv_hyperparams`.
+        The result is based on `default`, the hyperparameters of the published weights, unless the
+        config sets `override_base_feature_extractor_hyperparams` to apply its own
+        `conv_hyperparams`.
         """
         if self.config.override_base_feature_extractor_hyperparams:
             return overridden(default, self.style, self.kind)

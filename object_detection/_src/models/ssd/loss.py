@@ -49,7 +49,12 @@ class SsdLoss:
         box_losses = tf.reduce_sum(self.box_loss(box_errors, weights), -1)
 
         def anchor_class_losses(regions: IgnoredRegions | None) -> tf.Tensor:
-            """Returns each anchor's class loss [B, A], leaving out the ignored classes."""
+            """Returns each anchor's classification loss [B, A], summed over the classes.
+
+            `regions` are areas, such as crowd boxes, where objects of some classes may be
+            unlabelled. An unmatched anchor that is centred in a region is not penalized for
+            predicting those classes.
+            """
             centers, _ = box_ops.to_centers(anchors)
             # The last anchors of a coarse level may have their centres past the image's edge.
             centers = tf.clip_by_value(centers, 0.0, 1.0)

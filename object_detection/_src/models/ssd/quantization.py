@@ -29,7 +29,7 @@ def quantize(network: Ssd, layout: Layout, channels: int) -> Layout | None:
 
     Args:
         network: The network, which gets a min/max range for each quantized tensor.
-        layout: The checkpoint names of the network's layers.
+        layout: The network's layers, each paired with its checkpoint keys.
         channels: The input image's channel count.
 
     Returns:
