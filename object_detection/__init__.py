@@ -80,7 +80,8 @@ sys.meta_path.append(MissingModules())
 def __getattr__(name: str) -> Any:
     """Imports a public name on first use.
 
-    Importing TensorFlow takes seconds, and many programs do not need TensorFlow at all.
+    The import is deferred because importing TensorFlow takes seconds, and many programs do not need
+    TensorFlow at all.
     """
     if name not in _LAZY_MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

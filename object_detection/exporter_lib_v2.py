@@ -29,7 +29,8 @@ def export_inference_graph(
         pipeline_config: The model's config.
         trained_checkpoint_dir: The folder of the checkpoint.
         output_directory: The folder to write to.
-        use_side_inputs: Has no effect, like the `side_input_*` arguments. No model has side inputs.
+        use_side_inputs: Has no effect, like the `side_input_*` arguments, because no supported
+            model takes inputs besides the image.
         overwrite: Whether to replace any existing files. By default, only an earlier export is
             replaced.
 

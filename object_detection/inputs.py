@@ -1,7 +1,8 @@
 """Builds data sets of (features, labels) batches in upstream's format, for custom loops.
 
-The batches come from the same input pipeline that the trainer uses. Build a data set eagerly. A
-`tf.function` can then iterate over the data set, or take its iterator.
+The batches come from the same input pipeline that the trainer uses. The data set must be built in
+eager mode, outside any `tf.function`. A `tf.function` can then iterate over the data set, or take
+its iterator.
 
 `features` is a dict with `image` (normalized for the model), `true_image_shape` and, in evaluation,
 `original_image_spatial_shape`. `labels` is a dict with `num_groundtruth_boxes`,

@@ -16,7 +16,7 @@ class HParams(SimpleNamespace):
         return dict(vars(self))
 
     def set_hparam(self, name: str, value: Any) -> None:
-        """Sets a value, such as "learning_rate" or "train_config.batch_size"."""
+        """Sets the override `name`, such as "learning_rate" or "train_config.batch_size"."""
         setattr(self, name, value)
 
     add_hparam = set_hparam

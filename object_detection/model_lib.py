@@ -1,6 +1,6 @@
 """The functions that users' copies of upstream's TF1 `model_main.py` call.
 
-TensorFlow no longer has Estimator. Importing this module installs a replacement under the old name,
+TensorFlow no longer has Estimator. Importing this module installs a replacement as `tf.estimator`,
 with `RunConfig`, `TrainSpec`, `EvalSpec` and `train_and_evaluate`.
 
 A script that fails at `from tensorflow.compat.v1 import estimator as tf_estimator` needs this line

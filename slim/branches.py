@@ -61,8 +61,8 @@ def row(
         scope: The prefix of the variables' names.
         inputs: The input's channel count.
         steps: The convolutions to build. A layer without weights, such as pooling, is used as is.
-        style: The convolutions' style.
-        width: Scales each step's channel count.
+        style: The initializers, regularizers, batch norm and activation of the convolutions.
+        width: A function that scales each convolution's output channel count.
         dilation: The dilation rate of every convolution that is larger than 1x1.
     """
     layers: list[Layer] = []

@@ -34,7 +34,7 @@ class Kind(enum.Enum):
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """A layer's weight variable, with the style that initializes and regularizes it.
+    """A layer's weight variable, with its initializer and regularizer (`style`).
 
     `weights.initialize` and `weights.penalties` search a network for `Kernel` objects, so those
     functions work for any kind of layer.
@@ -236,7 +236,10 @@ class Conv(tf.Module):
         return output_pixels <= _SMALL_MAP
 
     def _gains_from_matmul_gradient(self, output_pixels: float) -> bool:
-        """Returns whether training in bfloat16 is fastest with im2col for one gradient only."""
+        """Returns whether bfloat16 training is fastest with im2col for only the kernel's gradient.
+
+        `output_pixels` is the height times the width of the output feature map.
+        """
         if self.channels > _MAX_CHANNELS_PER_PIXEL * output_pixels:
             return False
         if self.channels >= _WIDE_CHANNELS and output_pixels <= _SMALL_WIDE_MAP:

@@ -67,7 +67,7 @@ class MBConv(tf.Module):
             stride: The depthwise convolution's stride.
             drop_rate: The probability of dropping the residual branch in training (stochastic
                 depth).
-            style: The convolutions' style.
+            style: The convolutions' initializers, regularizers, batch norm and activation.
         """
         super().__init__()
         inputs, hidden, outputs = channels

@@ -1,8 +1,9 @@
 """Fuses training-mode batch norm and its activation with XLA, to speed up training on a CPU.
 
-There is one XLA kernel for the forward pass and one for the backward pass. TensorFlow's unfused ops
-are memory-bandwidth-bound, and take a third of a mobile network's training step. Compiling the
-whole network with XLA would take minutes, and would slow its convolutions down.
+There is one XLA kernel for the forward pass and one for the backward pass. Fusing helps because
+TensorFlow's unfused ops are memory-bandwidth-bound, and take a third of a mobile network's training
+step. The rest of the network is not compiled with XLA, because that would take minutes and would
+slow the convolutions down.
 """
 
 import functools

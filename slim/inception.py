@@ -56,9 +56,10 @@ class InceptionV2(StagedBackbone):
             scopes: Two prefixes for variable names: one for the layers up to the level 4 feature
                 map, and one for the layers after it.
             inputs: The image's channel count.
-            style: The convolutions' style.
-            width: Scales the channel counts.
-            level_4: The name of the module whose output is level 4, such as "4e".
+            style: The convolutions' initializers, regularizers, batch norm and activation.
+            width: A function that applies the width multiplier to a channel count.
+            level_4: The Inception module, such as "4e", whose output is the level 4 (stride 16)
+                feature map.
         """
         super().__init__()
         scope, last_stage_scope = scopes

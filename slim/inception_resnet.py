@@ -50,7 +50,7 @@ class ScaledResidual(tf.Module):
             channels: The channel count of the block's input and output.
             share: The factor on the residual branch. Only the network's last block has a factor of
                 1, and that block has no activation.
-            style: The convolution's style.
+            style: The convolution's initializer and regularizer.
         """
         super().__init__()
         self.mixed = mixed
@@ -81,7 +81,7 @@ class InceptionResNetV2(StagedBackbone):
             scopes: Two prefixes for variable names: one for the layers up to the level 4 feature
                 map, and one for the layers after it.
             inputs: The image's channel count.
-            style: The convolutions' style.
+            style: The convolutions' initializers, regularizers, batch norm and activation.
             stride: Level 4's stride in pixels: 16, or 8 with dilated convolutions.
             region_padding: The padding of the last stage's strided layers, "SAME" or "VALID".
         """

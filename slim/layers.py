@@ -109,9 +109,9 @@ def block(
     padding: str = "SAME",
     linear: bool = False,
 ) -> Block:
-    """Builds a `Conv` and returns it in a `Block`, which has no activation if `linear` is set.
+    """Builds a convolution with `style`'s batch norm and, unless `linear`, its activation.
 
-    The other arguments are those of `Conv`. The style decides whether the convolution has a bias.
+    The other arguments are those of `Conv`. The convolution has a bias if `style.has_bias`.
     """
     bias = 0.0 if style.has_bias else None
     conv = Conv(
@@ -132,7 +132,7 @@ def block(
 
 
 def depthwise_block(scope: str, channels: int, size: int, style: Style, stride: int = 1) -> Block:
-    """Builds a `Block` whose convolution is depthwise."""
+    """Builds a depthwise convolution with `style`'s batch norm and activation."""
     return block(scope, (channels, channels), size, style, kind=Kind.DEPTHWISE, stride=stride)
 
 
@@ -153,7 +153,7 @@ def dropout(
         keep_probability: The probability of keeping a value. Kept values are divided by it.
         mode: The settings of the forward pass, which hold the random seed.
         name: A name that gives this layer different random numbers from other layers.
-        whole_images: Whether to drop whole images from [B, H, W, C], as in stochastic depth.
+        whole_images: Whether to zero whole batch items of [B, H, W, C], as in stochastic depth.
     """
     if not mode.training or keep_probability == 1:
         return x

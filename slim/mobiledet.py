@@ -37,7 +37,10 @@ def _tucker(outputs: int, *ratios: float) -> _Unit:
 
 
 def _group(stride: int, first: _Unit, *others: _Unit) -> list[_Unit]:
-    """Returns `first` and `others` as a list, after giving `first` the stride and no shortcut."""
+    """Returns a list of consecutive bottleneck units: `first`, followed by `others`.
+
+    The first unit gets the stride `stride`, and has no residual shortcut.
+    """
     return [first._replace(stride=stride, has_shortcut=False), *others]
 
 
@@ -119,10 +122,11 @@ def mobiledet(
     The CPU variant uses hard swish, and squeeze-and-excitation in every unit. The others use ReLU6.
 
     Args:
-        processor: A key of `NETWORKS`.
+        processor: "cpu", "dsp", "edgetpu" or "gpu".
         scope: The prefix of the variables' names.
         inputs: The image's channel count.
-        style: The convolutions' style, whose activation is replaced.
+        style: The convolutions' initializers, regularizers and batch norm. Its activation is
+            replaced by the variant's.
         multiplier: The width multiplier, which scales the channel counts.
     """
     network = NETWORKS[processor]

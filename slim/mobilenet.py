@@ -90,8 +90,8 @@ class MobileNetV2(Backbone):
         Args:
             scope: The prefix of the variables' names.
             inputs: The image's channel count.
-            style: The convolutions' style.
-            width: Scales the channel counts.
+            style: The convolutions' initializers, regularizers, batch norm and activation.
+            width: A function that applies the width multiplier to a channel count.
             top_channels: The channel count of the final 1x1 convolution, which gives level 5.
             level_4: The layer whose output is the level 4 feature map.
             unraised_width: The same as `width`, but without the configured minimum channel count.

@@ -49,7 +49,8 @@ class Mode:
     def preparing_weights(self) -> contextlib.AbstractContextManager[object]:
         """Returns a context for ops that depend only on weights, such as folding in a batch norm.
 
-        With `has_final_weights`, these ops run once, during tracing, and not for every image.
+        If `has_final_weights` is set, meaning that the weights will not change again, these ops run
+        once, during tracing, and not for every image.
         """
         if self.has_final_weights:
             return tf.init_scope()
@@ -103,9 +104,10 @@ INFERENCE = Mode(training=False)
 def warmed_up(decay: float, step: tf.Tensor) -> tf.Tensor:
     """Returns a moving average's decay with warm-up: `min(decay, step / (step + 9))`.
 
-    With a fixed decay of 0.9997, an average still holds three quarters of its arbitrary initial
-    value after a thousand steps. With this warm-up, the average starts as a copy of the first value
-    and covers about the last tenth of the run, until the warmed-up decay reaches `decay`.
+    The warm-up is needed because, with a fixed decay of 0.9997, an average still holds three
+    quarters of its arbitrary initial value after a thousand steps. With the warm-up, the average
+    starts as a copy of the first value and covers about the last tenth of the steps so far, until
+    the warmed-up decay reaches `decay`.
     """
     seen = tf.cast(step, tf.float32)
     return tf.minimum(decay, seen / (seen + 9.0))

@@ -1,7 +1,7 @@
 """Convolves small feature maps as one matmul over the whole batch (im2col).
 
-On a CPU, TensorFlow computes a convolution's gradient image by image. For small maps that is slow,
-because it reads a large kernel again for every few pixels.
+This is faster on a CPU, because TensorFlow computes a convolution's gradient image by image, and
+for small maps must therefore read a large kernel again for every few pixels.
 """
 
 from collections.abc import Callable

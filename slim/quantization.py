@@ -125,7 +125,10 @@ class Quantizer(tf.Module):
         run_network(dataclasses.replace(INFERENCE, quantizer=add))
 
     def is_measured(self) -> bool:
-        """Returns whether all activation ranges have been calibrated, which any training does."""
+        """Returns whether the quantization range of every activation has been measured.
+
+        Every training step measures these ranges, even before fake quantization is turned on.
+        """
         return all(each.is_known for each in self.ranges if each.kind != WEIGHTS)
 
     def has_rounded(self) -> bool:
@@ -135,7 +138,8 @@ class Quantizer(tf.Module):
     def for_one_pass(self, mode: Mode) -> Mode:
         """Returns a copy of `mode` that quantizes with this object's ranges.
 
-        The copy is valid for a single forward pass, because it uses each range only once.
+        The copy is valid for a single forward pass, because it uses each range only once. If `mode`
+        trains without fake quantization, the kernels' stored ranges are also reset.
         """
         waiting = collections.defaultdict(list)
         for each in self.ranges:

@@ -63,7 +63,7 @@ class ResidualUnit(tf.Module):
             channels: The input's channel count, and then each layer's.
             strides: Each layer's stride.
             dilation: The dilation rate of the 3x3 layers.
-            style: The style of the layers.
+            style: The convolutions' initializers, regularizers, batch norm and activation.
             activation: The activation after the sum with the shortcut.
             projects: Whether the shortcut is a convolution even if the channel count is unchanged.
         """
@@ -132,10 +132,10 @@ class ResNet(StagedBackbone):
             prefixes: Two prefixes for variable names: one for the layers before the last stage, and
                 one for the last stage.
             inputs: The number of channels in an image.
-            depth: The number of layers, which is a key of `UNITS`.
+            depth: The number of layers: 18, 34, 50, 101 or 152.
             variant: The variant that the pretrained weights belong to.
-            style: The style of the layers.
-            width: Scales each layer's channel count.
+            style: The convolutions' initializers, regularizers, batch norm and activation.
+            width: A function that applies the width multiplier to a channel count.
             region_stride: Set only for Faster R-CNN: the stride of the level 4 feature map, 8 or
                 16. The other levels are then unusable. The last stage is built to run on region
                 proposals that are cropped from level 4.
@@ -191,6 +191,7 @@ class ResNet(StagedBackbone):
         """Returns whether a residual unit has a stride of 2.
 
         `stage` and `unit` count from 0, and `count` is the number of units in the stage.
+        `region_stride` is the stride of Faster R-CNN's feature map, or None for other detectors.
         """
         if self.variant is not Variant.SLIM:
             is_dilated = stage == 2 and region_stride == 8

@@ -98,7 +98,11 @@ NETWORKS = {
 def searched_mobilenet(
     name: str, scope: str, inputs: int, style: Style, width: Width
 ) -> BottleneckBackbone:
-    """Builds the backbone `NETWORKS[name]`, for images with `inputs` channels."""
+    """Builds a MobileNet v3 or MobileNet EdgeTPU backbone, for images with `inputs` channels.
+
+    `name` is "v3_large", "v3_small" or "edgetpu". `width` applies the width multiplier to a channel
+    count.
+    """
     network = NETWORKS[name]
     relu = replace(style, activation=Activation.RELU)
     main_style = relu  # The style of the stem, the later units and the top.

@@ -111,7 +111,10 @@ class NormStyle:
 
 
 class Activation(enum.Enum):
-    """An activation function. Members are callable, and are named as in pipeline configs."""
+    """An activation function. Members are callable.
+
+    All members except `HARD_SWISH` have the names that pipeline configs use.
+    """
 
     NONE = enum.auto()
     RELU = enum.auto()

@@ -171,8 +171,8 @@ class Mlp(tf.Module):
     def _with_swish(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
         """Runs a two-layer MLP with quick GELU, in a form that is faster on a CPU.
 
-        Quick GELU is `x * sigmoid(1.702 * x)`. Scaling the MLP's input by the constant, and its
-        output by the inverse, turns it into swish, which oneDNN runs as one op.
+        Quick GELU is `x * sigmoid(1.702 * x)`. Scaling the MLP's input and biases by 1.702, and its
+        output by 1 / 1.702, turns quick GELU into swish, which oneDNN runs as one op.
         """
         first, second = self.layers
         assert first.bias is not None

@@ -93,8 +93,9 @@ def initialize(module: tf.Module, seed: int | None) -> None:
 def placeholder_kernels() -> contextlib.AbstractContextManager[object]:
     """Returns a context for building a network whose weights a checkpoint is about to replace.
 
-    In the context, new kernels of the same shape share one buffer, until they are assigned. Filling
-    a buffer for each would take as long as reading the checkpoint.
+    In the context, new kernels of the same shape share one buffer until they are assigned. This
+    saves time, because filling a buffer for each kernel would take as long as reading the
+    checkpoint.
     """
     buffers: dict[tuple[Any, ...], tf.Tensor] = {}
 

@@ -86,7 +86,8 @@ def convolve(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
 def _shared_graph(*signature: tf.TensorSpec) -> Callable[[Any], Any]:
     """Returns a decorator that traces a function into one graph, which all layers call.
 
-    An inlined copy in each layer would double the time until the first training step.
+    The graph is not inlined, because a copy in each layer would double the time until the first
+    training step.
     """
     return tf.function(
         input_signature=signature, autograph=False, experimental_attributes={"_noinline": True}

@@ -10,7 +10,7 @@ def build(graph_rewriter_config: GraphRewriter, is_training: bool) -> Callable[[
     """Returns a `graph_hook_fn` that carries the config to `trainer.train` or `evaluator.evaluate`.
 
     Those two functions read `graph_rewriter_config` from the returned function's closure, and never
-    call it. Calling it raises `UserError`.
+    call it. Calling the returned function raises `UserError`. `is_training` has no effect.
     """
 
     def rewrite_graph() -> None:

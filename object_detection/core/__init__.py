@@ -1,1 +1,1 @@
-"""The standard dict keys and the parser base class, at upstream's `core` import paths."""
+"""Augmentations, standard dict keys and the parser base class, at upstream's import paths."""

@@ -19,7 +19,9 @@ from object_detection._src.base.upstream_paths import other_names
 from object_detection._src.compat.inputs.step_function import TENSOR_KEYS, StepFunction
 from object_detection._src.structures.standard_fields import InputDataFields as Keys
 
-__getattr__ = other_names(__name__, "It has the augmentations that a config can name.")
+__getattr__ = other_names(
+    __name__, "This module has only the augmentations that data_augmentation_options supports."
+)
 Function = Callable[..., Any]
 ArgumentMap = Mapping[Function, Sequence[str | None]]
 

@@ -235,7 +235,7 @@ def update_input_reader_config(
         configs: The result of `get_configs_from_pipeline_file`.
         key_name: "train_input_config" or "eval_input_configs".
         input_name: The reader's `name`. It may be None if there is only one reader.
-        field_name: A field of the reader, or "input_path".
+        field_name: A field of the reader, such as "shuffle", or "input_path" for its TFRecords.
         value: The new value.
         path_updater: Called with the reader and `value` to set "input_path".
     """

@@ -44,7 +44,7 @@ def convert_label_map_to_categories(
     """Returns a dict with `id` and `name` for each class, in the file's order.
 
     Args:
-        label_map: The message, or None for classes named "category_1" and so on.
+        label_map: A parsed label map, or None for classes named "category_1" and so on.
         max_num_classes: Classes with a higher id are left out.
         use_display_name: Whether to prefer an item's `display_name` to its `name`.
     """
@@ -105,7 +105,7 @@ def get_label_map_dict(
 
 
 def create_class_agnostic_category_index() -> dict[int, Category]:
-    """Returns the index for a model that does not tell classes apart: id 1 is "object"."""
+    """Returns the category index of a class-agnostic model: one class, "object", with id 1."""
     return {1: {"id": 1, "name": "object"}}
 
 

@@ -87,9 +87,10 @@ def blocks_of(config: TrainEvalPipelineConfig) -> dict[str, Any]:
 
 
 def apply_overrides(configs: Configs, overrides: Mapping[str, Any], findings: Findings) -> None:
-    """Applies config overrides in place. One that has no effect adds a warning to `findings`.
+    """Applies keyword overrides, such as `batch_size=8`, to `configs` in place.
 
-    An override whose value is None or "" is skipped, because those are the values of unset flags.
+    An override that has no effect adds a warning to `findings`. An override whose value is None or
+    "" is skipped, because those are the values of unset flags.
     """
     for key, value in overrides.items():
         if value is None or (isinstance(value, str) and not value):

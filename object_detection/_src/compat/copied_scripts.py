@@ -42,7 +42,8 @@ def pipeline_of(
     Args:
         stage: "train" or "eval".
         config: The `train_config` or `eval_config` block.
-        folder: The script's output folder, into which it may have copied its config file.
+        folder: The script's output folder. If the script copied its config file there, and that
+            file matches the other arguments, the whole file is returned.
         inputs: The script's input function, a partial or closure that holds an `InputReader`.
         model: The script's model function, which likewise holds a `DetectionModel`.
         graph_hook: The script's function that holds a `GraphRewriter`, or None.

@@ -137,11 +137,14 @@ class DetectionModel(LayerGroup):
             field: "boxes", "classes", "masks", "keypoints" or "weights".
         """
         if field not in self._state.groundtruth:
-            raise RuntimeError(f"No ground truth for {field!r} was given to provide_groundtruth.")
+            raise RuntimeError(
+                f"No ground truth for {field!r} was given to provide_groundtruth. Pass it there "
+                "first, or check for it with groundtruth_has_field."
+            )
         return self._state.groundtruth[field]
 
     def updates(self) -> list[tf.Operation]:
-        """Returns an empty list, because `predict` already updates batch norm's statistics."""
+        """Returns no update ops, because `predict` itself updates batch norm's statistics."""
         return []
 
     @_without_autograph

@@ -206,7 +206,10 @@ class Estimator:
     def evaluate_continuously(
         self, input_fn: InputFn, checkpoint_dir: str, last_step: int | None
     ) -> None:
-        """Evaluates each new checkpoint until `last_step`, or until none arrives for an hour."""
+        """Evaluates each new checkpoint that appears in `checkpoint_dir`.
+
+        Stops at the checkpoint of step `last_step`, or when no checkpoint arrives for an hour.
+        """
         job = self._job_evaluating(input_fn, trains=False)
         if last_step:
             job.pipeline.config.train_config.num_steps = last_step
@@ -267,7 +270,7 @@ class Estimator:
     def _job_evaluating(self, input_fn: InputFn, *, trains: bool) -> Job:
         """Returns a `Job` that evaluates on the data of `input_fn`: training or evaluation data.
 
-        The job has its own copy of the config. `trains` decides whether it also trains.
+        The job has its own copy of the config. If `trains` is true, the job also trains the model.
         """
         pipeline = copy.deepcopy(self._pipeline)
         every = None

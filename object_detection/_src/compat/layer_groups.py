@@ -16,9 +16,10 @@ from slim.batch_norm import BatchNorm
 
 
 class Freezer:
-    """Tracks which of a model's variables the user has frozen, and freezes their batch norms.
+    """Tracks which of a model's variables the user has frozen.
 
-    This is a plain object, not a `tf.Module`, so it adds nothing to checkpoints.
+    A batch norm layer whose variables are frozen also stops updating its moving statistics. This
+    class is not a `tf.Module`, so that it adds nothing to checkpoints.
     """
 
     def __init__(self, layout: Layout) -> None:
@@ -58,7 +59,10 @@ class LayerGroup(tf.Module):
 
     @property
     def trainable(self) -> bool:
-        """Whether any variable in the group is trainable. Assign to freeze or unfreeze them all."""
+        """True if the group has at least one trainable variable, or has no variables at all.
+
+        Assign False to freeze all of the group's variables, or True to unfreeze them.
+        """
         return bool(self.trainable_variables) or not self.variables
 
     @trainable.setter

@@ -21,8 +21,12 @@ def read_config(
 ) -> Pipeline:
     """Reads a pipeline config, and applies `override_text` and then `named_overrides` to it.
 
-    Raises:
-        UserError: If `use_tpu` is true.
+    Args:
+        path: The config file.
+        findings: Collects the warnings about the config and the overrides.
+        override_text: Config text whose fields replace the file's, as from `--config_override`.
+        named_overrides: Values by key, such as {"batch_size": 8}.
+        use_tpu: Must be false. True raises `UserError`, because TPUs are not supported.
     """
     if use_tpu:
         raise UserError("TPUs are not supported. Set use_tpu to False to use a GPU or the CPU.")

@@ -61,7 +61,7 @@ def main_settings(config: TrainEvalPipelineConfig) -> dict[str, str]:
 
 
 def all_settings(config: TrainEvalPipelineConfig) -> dict[str, str]:
-    """Returns all of a config's settings as a dict of strings, for display.
+    """Returns a config's main settings and other non-default fields as strings, for display.
 
     The entries of `main_settings` come first. Every other field with a non-default value follows,
     keyed by its dotted path.

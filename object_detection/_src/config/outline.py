@@ -1,6 +1,6 @@
 """Parses protobuf text into a tree of fields with their line numbers and character offsets.
 
-Protobuf's own parser does not report where a field was written.
+This module exists because protobuf's own parser does not report where a field was written.
 """
 
 import re
@@ -102,10 +102,14 @@ class _Reader:
     def block(self, opening: Token | None, depth: int) -> list[Entry]:
         """Parses and returns the fields of one block, up to the bracket that closes `opening`.
 
-        If `opening` is None, the fields are parsed up to the end of the text.
+        If `opening` is None, the fields are parsed up to the end of the text. `depth` is the
+        block's nesting level.
         """
         if opening and depth > limits.NESTING_DEPTH:
-            problem = f"blocks are nested more than {limits.NESTING_DEPTH} deep."
+            problem = (
+                f"blocks are nested more than {limits.NESTING_DEPTH} deep. "
+                "Check for missing closing braces."
+            )
             raise MalformedTextError(opening.line, problem)
         entries = []
         closing = ""  # The text of the "end" token.
@@ -124,7 +128,10 @@ class _Reader:
         if entry.name.text == "}":
             raise MalformedTextError(entry.name.line, "this '}' closes no block. Remove it.")
         if entry.name.kind != "word":
-            problem = f"expected a field name, but found {entry.name.text[:40]!r}."
+            problem = (
+                f"expected a field name, but found {entry.name.text[:40]!r}. "
+                "Remove it, or add the missing field name before it."
+            )
             raise MalformedTextError(entry.name.line, problem)
         if not self._accept(":") and self._next.text not in ("{", "<", "["):
             problem = (

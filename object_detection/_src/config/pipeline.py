@@ -63,7 +63,8 @@ class Pipeline:
 def parse_pipeline_file(path: str, findings: Findings) -> Pipeline:
     """Parses a pipeline config file as it is written, and adds its mistakes to `findings`.
 
-    To run a config, use `artifacts.pipeline_files.read_pipeline`, which also follows moved folders.
+    To train or evaluate with a config, use `artifacts.pipeline_files.read_pipeline` instead. That
+    function also updates the config's paths if its run folder or data folder has moved.
     """
     text = read_text(path, "pipeline config")
     if not text.strip():

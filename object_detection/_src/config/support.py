@@ -122,7 +122,10 @@ class FieldSupport:
 
 
 def by_field(table: Mapping[str, str]) -> dict[str, str]:
-    """Turns a dict from explanation to space-separated field keys into a dict by field key."""
+    """Converts {explanation: "key1 key2"} to {"key1": explanation, "key2": explanation}.
+
+    Each key names a config field, such as "TrainConfig.sync_replicas".
+    """
     return {key: message for message, keys in table.items() for key in keys.split()}
 
 

@@ -36,7 +36,10 @@ def read_bytes(path: str, what: str, limit: int) -> bytes:
         if size <= limit:
             content = files.read(path, (size or limit) + 1)
     except OSError as error:
-        raise UserError(f"The {what} {path} cannot be read: {error.strerror}.") from None
+        raise UserError(
+            f"The {what} {path} cannot be read: {error.strerror}. Check the file's permissions, "
+            "and that its disk or bucket is reachable."
+        ) from None
     if max(size, len(content)) > limit:
         raise UserError(
             f"The file {path} is larger than {limit // 2**20} MiB, so it cannot be a {what}. Check "

@@ -107,7 +107,10 @@ class _Parser:
     problems: int = 0
 
     def report_error(self, line: int, problem: str) -> None:
-        """Records an error that quotes the text's line. Errors after the first 20 are dropped."""
+        """Records `problem` as an error, and quotes line number `line` of the text below it.
+
+        Errors after the first 20 are dropped.
+        """
         self.problems += 1
         if self.problems <= _MAX_PROBLEMS:
             shown = self.text.split("\n", line)[line - 1].strip()[:160]
@@ -136,7 +139,7 @@ class _Parser:
                 self._check_known(entry, field_info, prefix + field_info.name)
 
     def _check_known(self, entry: Entry, field_info: Any, path: str) -> None:
-        """Processes a field that exists in the schema, and records its line number.
+        """Records the line number of a field that exists in the schema, and checks its contents.
 
         Its nested blocks are checked recursively, and quoting mistakes in its strings are repaired.
         """
@@ -296,8 +299,8 @@ def _misplaced_field_advice(name: str, descriptor: Any, in_use: set[str]) -> str
     """Returns a sentence that tells the user in which config block a misplaced field belongs.
 
     The result is "" if no other block has a field called `name`. If several blocks have one, the
-    sentence names the block that takes the fewest additions to the config. Ties go to the least
-    deeply nested block.
+    sentence names the block that requires the fewest new blocks in the user's config. Ties go to
+    the least deeply nested block.
 
     Args:
         name: The field's name.

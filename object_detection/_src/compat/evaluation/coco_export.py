@@ -279,7 +279,8 @@ def _rows(
 def _keypoints(image: ImageDict, prefix: str, count: int) -> tuple[Array, Array]:
     """Returns an image's keypoints [N, K, 2] as x, y, and their visibility flags [N, K].
 
-    `prefix` selects the fields to read: "groundtruth" or "detection".
+    `prefix` selects the fields to read: "groundtruth" or "detection". `count` is N, the number of
+    objects.
     """
     yx = image.array(f"{prefix}_keypoints", float, count, "K", 2)
     visibilities = np.where(np.isnan(yx[..., 0]), 0, _VISIBLE)

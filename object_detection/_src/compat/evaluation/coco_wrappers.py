@@ -62,7 +62,7 @@ class COCOEvalWrapper(COCOeval):
 
     Args:
         groundtruth: A `COCOWrapper`.
-        detections: The result of its `LoadAnnotations`.
+        detections: The result of `groundtruth.LoadAnnotations`.
         agnostic_mode: Whether to ignore classes, as for region proposals.
         iou_type: "bbox", "segm" or "keypoints".
         oks_sigmas: Each keypoint's OKS sigma. The default is COCO's 17 sigmas for a person.
@@ -104,9 +104,12 @@ class COCOEvalWrapper(COCOeval):
         all_metrics_per_category: bool = False,
         super_categories: Mapping[str, Iterable[str]] | None = None,
     ) -> tuple[dict[str, float], dict[str, float]]:
-        """Runs the evaluation, and prints pycocotools' summary.
+        """Runs the evaluation, prints pycocotools' summary, and returns the metrics by name.
 
-        The arguments are those of `CocoDetectionEvaluator`.
+        Args:
+            include_metrics_per_category: Also gives each class's mAP.
+            all_metrics_per_category: Also gives every metric for each class.
+            super_categories: Maps a group's name to its class names. Each group gets its own mAP.
 
         Returns:
             Two dicts. The first has the metrics over all classes, with names such as

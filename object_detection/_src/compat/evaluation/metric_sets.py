@@ -159,8 +159,9 @@ def _upstream_keypoint_evaluator(
 ) -> DetectionEvaluator | None:
     """Builds upstream's `CocoKeypointEvaluator` for the class named by `config.class_label`.
 
-    That evaluator has other default sigmas and recall names than the one that training uses. As in
-    upstream, a class without keypoints is no error: the result is then None, with a warning.
+    Its default OKS sigmas and its names for the recall metrics differ from those of the trainer's
+    keypoint evaluator. If no category of that name has keypoints, this function logs a warning and
+    returns None, because upstream does not treat that case as an error.
     """
     for category in categories:
         if category["name"] == config.class_label and category.get("keypoints"):

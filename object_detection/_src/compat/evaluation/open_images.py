@@ -1,7 +1,7 @@
 """The evaluators for Open Images' metrics, which extend PASCAL VOC's mAP.
 
-They also handle group-of boxes, which surround several objects of one class, and images in which
-only some classes were annotated.
+They add scoring rules for group-of boxes, which surround several objects of one class, and for
+images in which only some classes were annotated.
 """
 
 from collections.abc import Hashable
@@ -94,7 +94,10 @@ class OpenImagesChallengeEvaluator(OpenImagesDetectionEvaluator):
 
 
 class OpenImagesDetectionChallengeEvaluator(OpenImagesChallengeEvaluator):
-    """Computes the Open Images Challenge's box mAP, where a group-of box counts as one object."""
+    """Computes the Open Images Challenge's mAP for boxes.
+
+    A group-of box (one box around several objects of a class) counts as one object.
+    """
 
     def __init__(
         self,
@@ -110,7 +113,10 @@ class OpenImagesDetectionChallengeEvaluator(OpenImagesChallengeEvaluator):
 
 
 class OpenImagesInstanceSegmentationChallengeEvaluator(OpenImagesChallengeEvaluator):
-    """Computes the Open Images Challenge's mask mAP, where group-of boxes are ignored."""
+    """Computes the Open Images Challenge's mAP for instance masks.
+
+    Group-of boxes (one box around several objects of a class) are ignored.
+    """
 
     def __init__(
         self,

@@ -40,7 +40,7 @@ def export_tf2(
         pipeline: The model's config.
         checkpoint: A checkpoint's prefix, or a folder whose newest checkpoint is exported.
         out: The folder to write.
-        input_type: A key of `runners.INPUT_TYPES`.
+        input_type: The kind of input, such as "image_tensor": a key of `graph_runner.INPUT_TYPES`.
         overwrite: Whether to replace existing files that are not from an earlier export.
     """
     check_input_type(input_type)
@@ -71,7 +71,7 @@ def export_tf1(
         pipeline: The model's config, which is written too.
         checkpoint: A checkpoint's prefix, or a folder whose newest checkpoint is exported.
         out: The folder to write.
-        input_type: A key of `runners.INPUT_TYPES`.
+        input_type: The kind of input, such as "image_tensor": a key of `graph_runner.INPUT_TYPES`.
         shape: The input's batch size, height, width and channels. A dimension that is None may have
             any size.
         with_text: Whether to write the graph as text too, in `inference_graph.pbtxt`.
@@ -187,8 +187,9 @@ def _exporting(
 ) -> Iterator[tuple[Trained, str]]:
     """Opens a checkpoint, and yields the model and a staging folder to write its export in.
 
-    When the block succeeds, the staged files move to `out`. With `with_config`, the export also
-    gets a `pipeline.config`, and `out` must be neither a run folder nor the checkpoint's folder.
+    If the `with` block ends without an error, the staged files move to `out`. If `with_config` is
+    true, the export also gets a `pipeline.config`, and `out` must be neither a run folder nor the
+    checkpoint's folder.
     """
     findings = Findings()
     prefix = find_checkpoint(checkpoint, findings, prefer_best=False)
@@ -216,8 +217,9 @@ def _exporting(
 def _keeps_users_config(pipeline: Pipeline, out: str, findings: Findings) -> bool:
     """Returns whether an existing `pipeline.config` in `out` must not be overwritten.
 
-    Users often export into the folder that holds their config. The file is kept if `pipeline` was
-    read from it. It is also kept if the user wrote it and its settings equal those of `pipeline`.
+    This check exists because users often export into the folder that holds their config. The file
+    is kept if `pipeline` was read from it, or if the user wrote it and its settings equal those of
+    `pipeline`. If the kept file's settings differ, a warning is added to `findings`.
     """
     path = files.join(out, _CONFIG)
     is_input = files.same(pipeline.path, path)

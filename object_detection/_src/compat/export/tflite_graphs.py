@@ -61,7 +61,7 @@ def write_tf2_graph(
     Its outputs are boxes, classes, scores and the number of detections.
 
     Args:
-        stage: The model.
+        stage: The single-stage detector to export, such as an SSD or a CenterNet.
         given: The options of TFLite's detection op.
         folder: The SavedModel's folder.
         keypoints: Whether to output a CenterNet's keypoints and keypoint scores too.

@@ -179,7 +179,10 @@ def keypoints(
 
 
 def _like(vector: tf.Tensor, values: tf.Tensor, *, default: int) -> tf.Tensor:
-    """Reshapes `values` to the shape of `vector`, or fills that shape with `default` if empty."""
+    """Returns `values` reshaped to the shape of `vector`.
+
+    If `values` is empty, the result has that shape and is filled with `default`.
+    """
     shape = tf.shape(vector)
     defaults = tf.fill(shape, tf.constant(default, values.dtype))
     return tf.reshape(default_if_empty(values, defaults), shape)

@@ -1,6 +1,7 @@
 """Checks an input reader's records before a `tf.data` pipeline reads them.
 
-Inside the pipeline, the same mistakes would give a TensorFlow error that names no file or setting.
+The check runs first because, inside the pipeline, a damaged file or a wrong setting would give a
+TensorFlow error that names no file or setting.
 """
 
 from collections.abc import Sequence

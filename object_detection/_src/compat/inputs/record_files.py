@@ -1,7 +1,8 @@
 """Reads an input reader's files as a `tf.data.Dataset`, with TensorFlow ops only.
 
-A Python callback would deadlock an iterator that is created inside a `tf.function`. TensorFlow
-holds the GIL while it destroys such an iterator, and waits for threads that need the GIL.
+Python callbacks are avoided, because they would deadlock an iterator that is created inside a
+`tf.function`: TensorFlow holds the GIL while it destroys such an iterator, and waits for threads
+that need the GIL.
 """
 
 import os

@@ -86,8 +86,8 @@ class StepFunction:
         """Augments a dict of tensors, and returns a dict with the same keys.
 
         The keys are those of `TENSOR_KEYS`, such as "image" and "boxes". `__call__` accepts only
-        the tensors in the function's signature. This method accepts all of them, and keeps them
-        aligned with each other when objects are moved or dropped.
+        the tensors in the function's signature. This method accepts every key of `TENSOR_KEYS`, and
+        keeps the tensors aligned with each other when objects are moved or dropped.
         """
         name = self.__name__
         if self.tensor_names[0] not in tensors:
@@ -182,7 +182,10 @@ def _moves_boxes(augment: Augmentation, position: tf.Tensor) -> tf.Tensor:
 
 
 def _permuted(tensors: Tensors, order: Sequence[int], is_flipped: tf.Tensor) -> Tensors:
-    """Returns the keypoints' visibilities and depths [N, K], reordered if `is_flipped`."""
+    """Returns the keypoints' visibilities and depths [N, K], reordered if `is_flipped`.
+
+    `order` is the permutation of the K keypoints, which swaps left and right after a flip.
+    """
     return {
         name: tf.where(is_flipped, tf.gather(tensors[name], order, axis=1), tensors[name])
         for name in _PER_KEYPOINT

@@ -44,9 +44,9 @@ def options_of(message: Any, defaults: Mapping[str, Any]) -> dict[str, Any]:
     """Converts an augmentation's config message to keyword arguments for its function.
 
     `defaults` has the function's option names and default values. An option that is unset in
-    `message` is left out of the result. If its default is None, it is included as None instead. SSD
-    crops have a repeated field `operations`, and each of its subfields becomes a list
-    with one value per operation.
+    `message` is left out of the result, unless the option's default is None: then the result holds
+    None for it. SSD crops have a repeated field `operations`, and each of its subfields becomes a
+    list with one value per operation.
     """
     options = {}
     for name, default in defaults.items():
@@ -167,7 +167,10 @@ def _plain(value: Any) -> Any:
     if tf.is_tensor(value):
         constant = tf.get_static_value(value)
         if constant is None:
-            raise UserError(f"An augmentation's options must be constants, but got {value}.")
+            raise UserError(
+                f"An augmentation's options must be constants, but one is the tensor {value}. "
+                "Pass a Python number or list instead."
+            )
         value = constant
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
