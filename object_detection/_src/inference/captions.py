@@ -21,7 +21,7 @@ _HARMLESS_COVERAGE = 0.2  # A caption may cover this share of a box, and the obj
 
 
 class Rectangle(NamedTuple):
-    """A box in whole pixels, in Pillow's order."""
+    """A box in whole pixels, in Pillow's order: left, top, right, bottom."""
 
     left: int
     top: int
@@ -76,7 +76,7 @@ def _best_place(places: NDArray[Any], taken: NDArray[Any], boxes: NDArray[Any]) 
     """Chooses a position for a caption, or returns None if all overlap earlier captions.
 
     Among the free positions, the first that hides no object is chosen, or else the one that hides
-    the least. The arguments are each [N, 4], in the order of `Rectangle`.
+    the least. The arguments are each [N, 4]: left, top, right, bottom.
 
     Args:
         places: The candidate positions for the caption, preferred position first.

@@ -111,7 +111,7 @@ def encoded(picture: Image.Image, kind: str = "PNG", comment: str = "") -> bytes
 
 
 def marked(picture: Image.Image, marks: Iterable[Mark]) -> Image.Image:
-    """Returns a copy of the picture with the objects drawn on it, as `draw_marks` draws them."""
+    """Returns a copy of the picture with each object's box, caption, mask and keypoints drawn."""
     picture = picture.copy()
     draw_marks(picture, list(marks))
     return picture

@@ -33,7 +33,7 @@ class ExecutionOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Device:
-    """A device that a user asked for."""
+    """The device that a user chose for inference: the CPU, a GPU or an ONNX Runtime provider."""
 
     kind: str  # `CPU`, `GPU`, or the lower-case name of an execution provider of ONNX Runtime.
     index: int = 0  # Among the devices of that kind.

@@ -23,7 +23,7 @@ def input_of(card: ModelCard) -> FixedInput | None:
 
 
 def warn_of_fixed_precision(execution: Execution, findings: Findings) -> None:
-    """Warns if `mixed_precision` is set, because an exported file has a precision of its own."""
+    """Warns that `mixed_precision`, if set, has no effect: an export's precision is fixed."""
     if execution.mixed_precision is not None:
         findings.warn(
             f"{flag('mixed_precision')} has no effect on an ONNX or TFLite file, whose precision "

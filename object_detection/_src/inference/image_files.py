@@ -45,9 +45,15 @@ def read_image(image: ImageLike, *, channels: Channels = "rgb") -> NDArray[np.ui
     try:
         pixels = decode_upright(read_bytes(image))
     except OSError as error:
-        raise UserError(f"{name} cannot be read: {error.strerror or error}.") from None
+        raise UserError(
+            f"{name} cannot be read: {error.strerror or error}. "
+            "Check that the file exists and is readable."
+        ) from None
     except BadImageError as error:
-        raise UserError(f"{name} is damaged or is not an image: {error.detail}.") from None
+        raise UserError(
+            f"{name} is damaged or is not an image: {error.detail}. "
+            "Use an intact image, such as a JPEG or a PNG."
+        ) from None
     return np.require(pixels, requirements="W")
 
 
@@ -103,7 +109,10 @@ def read_bytes(image: Any) -> bytes:
 def _from_array(image: Any, channels: Channels) -> NDArray[np.uint8]:
     """Converts a uint8 array [H, W] or [H, W, 1 to 4] to a new RGB array [H, W, 3]."""
     if image is None:
-        raise UserError("The image is None, which OpenCV returns for a file that it cannot read.")
+        raise UserError(
+            "The image is None, which OpenCV returns for a file that it cannot read. "
+            "Check the path that the image was read from."
+        )
     pixels = np.asarray(image)
     if pixels.ndim == 2:
         pixels = pixels[..., np.newaxis]

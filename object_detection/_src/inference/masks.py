@@ -40,8 +40,8 @@ def _interpolation(
     """Computes the weights that interpolate a mask grid linearly over a box, along one axis.
 
     Args:
-        start: The box's lower edge, as a fraction of the image.
-        stop: The box's upper edge, as a fraction of the image.
+        start: The box's top or left edge, as a fraction of the image.
+        stop: The box's bottom or right edge, as a fraction of the image.
         image_side: The image's length along the axis, in pixels.
         grid_side: The grid's length along the axis.
 

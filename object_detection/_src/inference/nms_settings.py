@@ -17,7 +17,10 @@ class NmsChanges:
     is_per_class: bool = False  # Whether to turn off the config's class-agnostic NMS.
 
     def applied_to(self, limits: Suppression) -> Suppression:
-        """Returns the NMS settings `limits` with these overrides, for an export without NMS."""
+        """Returns a copy of the NMS settings `limits` with these overrides applied.
+
+        `limits` are the settings of an export whose graph has no NMS, so that NMS runs in NumPy.
+        """
         if self.iou_threshold is not None:
             limits = replace(limits, iou_threshold=self.iou_threshold)
         if self.max_detections is not None:

@@ -36,7 +36,7 @@ _STANDARDIZED = Normalization([123.675, 116.28, 103.53], [58.395, 57.12, 57.375]
 def normalization_for_scripts(config: Any, channels: int) -> Normalization:
     """Returns the input normalization of a model that upstream's TFLite scripts exported.
 
-    This repeats the logic of the backbones' `normalize` methods, which cannot be used without
+    This repeats the logic of the backbones' `normalize` methods, because those methods need
     TensorFlow. A test checks that the two agree.
 
     Args:

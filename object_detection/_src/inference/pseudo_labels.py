@@ -28,9 +28,9 @@ def choose_labels(
 ) -> PseudoLabels:
     """Splits an image's detections into pseudo-labels and uncertain ones, dropping duplicates.
 
-    A duplicate box would teach the next detector to predict two boxes for one object. A detection
-    below `min_score` is uncertain, and is dropped in two more cases: if its IoU with a kept box is
-    over 0.5, or if it contains or lies inside a kept box of the same class.
+    Duplicates are dropped because they would teach the next detector to predict two boxes for one
+    object. A detection below `min_score` is uncertain, and is dropped in two more cases: if its IoU
+    with a kept box is over 0.5, or if it contains or lies inside a kept box of the same class.
 
     Args:
         found: The detections, by descending score. The caller has already removed those that score

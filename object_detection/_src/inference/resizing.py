@@ -1,7 +1,8 @@
 """Resizes an image to an export's input size in NumPy, with the same result as in training.
 
-Upstream's weights were trained with TensorFlow 1's resize kernels, which sample from a pixel's
-corner and do not antialias. Neither Pillow nor OpenCV has such kernels.
+The resize kernels are implemented here because upstream's weights were trained with TensorFlow 1's
+kernels, which sample from a pixel's corner and do not antialias. Neither Pillow nor OpenCV has such
+kernels.
 """
 
 import functools

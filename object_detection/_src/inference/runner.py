@@ -62,7 +62,7 @@ class Runner(abc.ABC):
         return changed
 
     def _detect_batch(self, images: Sequence[NDArray[np.uint8]]) -> list[Instances]:
-        """Runs `_detect` on each image. `BatchRunner` is the base of runners that take batches."""
+        """Returns each image's detections, one image at a time. `BatchRunner` overrides this."""
         return [self._detect(image) for image in images]
 
     @abc.abstractmethod

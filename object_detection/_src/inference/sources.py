@@ -87,7 +87,8 @@ def frames(
 def is_stored(source: Source) -> bool:
     """Returns whether a source is a path or a list, so that its frames can be prefetched.
 
-    Prefetching would delay a camera's frames, and a generator may reuse one array for every frame.
+    Other sources are not prefetched, because that would delay a camera's frames, and because a
+    generator may reuse one array for every frame.
     """
     return isinstance(source, str | os.PathLike | list | tuple)
 
@@ -139,7 +140,10 @@ def _files_of(pattern: str) -> list[str]:
     with console():
         findings.report()
     if not found:
-        raise UserError(f"{pattern} holds no images or videos.")
+        raise UserError(
+            f"{pattern} holds no images or videos. "
+            "Check the path, and that the files have extensions such as .jpg, .png or .mp4."
+        )
     return found
 
 

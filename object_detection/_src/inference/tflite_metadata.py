@@ -1,8 +1,8 @@
 """Reads the standard metadata of a TFLite detector that another program exported.
 
-The FlatBuffers tables are read directly, by the field numbers in TFLite's `metadata_schema.fbs`.
-The libraries that ship the schema's generated code are large, and pin old versions of NumPy and
-protobuf.
+The FlatBuffers tables are read directly, by the field numbers in TFLite's `metadata_schema.fbs`,
+because the libraries that ship the schema's generated code are large, and pin old versions of NumPy
+and protobuf.
 """
 
 import io

@@ -65,7 +65,7 @@ def open_file(
     if len(image["shape"]) != 4 or image["shape"][3] not in (1, 3):
         raise UserError(
             f"{path} has the input shape {image['shape'].tolist()}, but a detector must take an "
-            "image of shape [1, H, W, 3]."
+            "image of shape [1, H, W, 3]. Check that the file is an object detector."
         )
     _, height, width, channels = image["shape"].tolist()
     if has_card(content):
@@ -197,7 +197,7 @@ class TfliteRunner(FixedSizeRunner):
         if len(outputs) - len(self._optional_outputs) != num_required:
             raise UserError(
                 f"{path} is not a supported detector: its outputs must be boxes, classes, scores "
-                "and the number of detections."
+                "and the number of detections. Export the model with `object-detection export`."
             )
         self._output_indices = [output["index"] for output in outputs]
         self.has_masks = "masks" in self._optional_outputs

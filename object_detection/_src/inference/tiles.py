@@ -134,7 +134,9 @@ def _is_piece_of_another_class(
 ) -> NDArray[np.bool_]:
     """Returns [N]: whether each detection is a misclassified part of an object at a tile's edge.
 
-    That is so if another tile sees the whole object, with another class and a higher score.
+    A detection counts as such a part if its tile's edge cuts it off (`is_cut` [N]), and another
+    tile detects the whole object with another class and a higher score. `pairs_by_overlap` has, for
+    each two overlapping tiles, the pairs of detections that may show the same object.
     """
     result = np.zeros(len(found), bool)
     for pairs in pairs_by_overlap:

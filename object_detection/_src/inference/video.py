@@ -166,7 +166,10 @@ class Video:
             number += 1
             num_frames += 1
         if not num_frames:
-            raise UserError(f"{self._name} holds no frame that can be decoded.")
+            raise UserError(
+                f"{self._name} holds no frame that can be decoded. "
+                "Check that it plays in a video player."
+            )
         num_damaged = number - num_frames + self._num_missing()
         if num_damaged:
             with console():
@@ -309,14 +312,17 @@ def open_container(local_path: str) -> Any:
 
 @contextlib.contextmanager
 def opened(path: str) -> Iterator[Video]:
-    """Opens a video file, which may be in a bucket."""
+    """Opens a local or remote video file, and yields it as a `Video` until the context exits."""
     av = pyav()
     with tempfile.TemporaryDirectory() as scratch:
         local_path = _local_copy(path, scratch)
         try:
             container = open_container(local_path)
         except av.FFmpegError as error:
-            raise UserError(f"{path} cannot be read as a video: {error.strerror}.") from None
+            raise UserError(
+                f"{path} cannot be read as a video: {error.strerror}. "
+                "Check that the file plays in a video player, and if so, convert it to MP4."
+            ) from None
         with container:
             stream = container.streams.best("video")
             if stream is None or stream.codec_context is None:

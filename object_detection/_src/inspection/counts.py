@@ -92,7 +92,11 @@ def count(data: InspectedData) -> Counts:
 def _histogram(
     values: Sequence[float] | NDArray[Any], edges: Sequence[float], names: Sequence[str] = ()
 ) -> dict[str, int]:
-    """Counts the values below the first edge, between the edges, and from the last edge on."""
+    """Returns the number of values in each bin, by the bin's name.
+
+    The bins lie below the first of `edges`, between each two edges, and from the last edge on.
+    `names` replaces the default names of the bins, such as "under 8" and "8-16".
+    """
     if not names:
         between = (f"{low:g}-{high:g}" for low, high in itertools.pairwise(edges))
         names = [f"under {edges[0]:g}", *between, f"over {edges[-1]:g}"]

@@ -1,4 +1,4 @@
-"""Makes an image's preview, object crops and close-ups for the inspection page.
+"""Makes an image's preview, object crops and zoomed-in regions for the inspection page.
 
 Each image is decoded only once, at the lowest resolution that is sufficient.
 """
@@ -46,7 +46,10 @@ _PNG_DEPTH_OFFSET = 24  # The byte of a PNG file that holds its number of bits p
 
 @dataclass
 class ImagePreviews:
-    """The previews of one image. They have no pixels if the image cannot be decoded."""
+    """The inspection page's pictures of one image: a preview, object crops and zoomed-in regions.
+
+    If the image cannot be decoded, the pictures have no pixels.
+    """
 
     picture: Picture
     rows: list[int] = field(default_factory=list)  # Of the shapes that are objects, not crowds.
@@ -59,12 +62,12 @@ class ImagePreviews:
 def make_previews(
     image: ListedImage, data: InspectedData, regions: Sequence[Sequence[float]], out: str
 ) -> ImagePreviews:
-    """Returns an image's preview with its labels, the crops of its objects, and close-ups.
+    """Returns an image's preview with its labels, a crop of each object, and zoomed-in regions.
 
     Args:
         image: One of `data.images`.
         data: The data set.
-        regions: The boxes to make close-ups of, as fractions of the image.
+        regions: The boxes to zoom in on, as fractions of the image.
         out: The folder of the page, from which the viewer links to the image's file.
     """
     rows = [row for row, shape in enumerate(image.shapes) if not shape.is_crowd]
@@ -150,7 +153,13 @@ def _square_around(box: Sequence[float], height: int, width: int) -> list[float]
 
 
 def _close_up(pixels: Image.Image, whole: Picture, window: list[float]) -> Picture:
-    """Crops a picture to `window`, and keeps the boxes that overlap the window."""
+    """Returns a gallery picture of the part `window` of an image, with the boxes that overlap it.
+
+    Args:
+        pixels: The decoded image.
+        whole: The picture of the whole image, which has the boxes.
+        window: ymin, xmin, ymax, xmax, as fractions of the image.
+    """
     boxes = np.reshape([mark["box"] for mark in whole["marks"]], (-1, 4))
     is_near = intersection(boxes, np.array([window]))[:, 0] > 0
     marks = [

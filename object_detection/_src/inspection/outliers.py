@@ -28,7 +28,7 @@ _CELL_OF_PIXEL = np.add.outer(_CELL_ALONG_SIDE * _CELLS, _CELL_ALONG_SIDE)
 
 
 def describe(patches: NDArray[np.uint8], sizes: NDArray[Any]) -> NDArray[np.float16]:
-    """Returns a descriptor [N, D] for each object.
+    """Returns a vector of colour, edge and shape features for each object, as [N, D].
 
     Args:
         patches: [N, PATCH_SIDE, PATCH_SIDE, 3]: the RGB pixels of each box, resized.
@@ -90,7 +90,10 @@ def _reference_rows(classes: NDArray[Any]) -> NDArray[np.intp]:
 
 
 def _whitening(points: NDArray[np.float32], classes: NDArray[Any]) -> NDArray[np.float32]:
-    """Returns the matrix [D, D] that makes the pooled within-class covariance about uniform."""
+    """Returns the matrix [D, D] that whitens `points` [N, D] by their within-class covariance.
+
+    The covariance is pooled over `classes` [N], and is regularized by shrinkage.
+    """
     centred = points.copy()
     for class_id in np.unique(classes):
         centred[classes == class_id] -= points[classes == class_id].mean(axis=0)

@@ -1,7 +1,7 @@
 """Stores a page's pictures in "packs": JavaScript files that the page loads on demand.
 
-A page that is opened from disk may load scripts, but may not fetch other data. Packs also keep the
-number of files small, and cannot be mistaken for a data set's images.
+JavaScript is used because a page that is opened from disk may load scripts, but may not fetch other
+data. Packs also keep the number of files small, and cannot be mistaken for a data set's images.
 """
 
 import array
@@ -21,7 +21,15 @@ def to_json(item: object) -> bytes:
 
 
 def write_packs(page_folder: str, kind: str, items: Iterable[bytes]) -> None:
-    """Writes JSON values to a series of JavaScript files, holding one file in memory at a time."""
+    """Writes JSON values to a series of JavaScript files that the page loads on demand.
+
+    Only one file is held in memory at a time.
+
+    Args:
+        page_folder: The folder of the inspection page.
+        kind: "images", "crops" or "suspects". It sets the files' names and their number of items.
+        items: The values, each already encoded as JSON.
+    """
     remaining = iter(items)
     for number in itertools.count():
         pack = list(itertools.islice(remaining, SIZES[kind]))

@@ -45,7 +45,10 @@ class PageContents:
 
 
 def write_page(contents: PageContents, *, draft: str, out: str) -> None:
-    """Writes the page into the temporary folder `draft`, with links that will work from `out`."""
+    """Writes the inspection page into the temporary folder `draft`.
+
+    `out` is the folder that the page will be moved to. The page's links are relative to `out`.
+    """
     data = contents.data
     review = contents.review or Review()
     indices = {image.path: index for index, image in enumerate(data.images)}
@@ -114,7 +117,11 @@ def _classes(contents: PageContents, crops: Sequence[Crop]) -> dict[int, dict[st
 
 
 def _images(data: InspectedData) -> list[tuple[str, int, Mapping[int, int], float | None]]:
-    """Returns each image's path, split, box counts by class id, and lowest label score."""
+    """Returns each image's path, split index, box counts by class id, and lowest label score.
+
+    A label's score is the confidence that its annotation records, as a pseudo-label does. The
+    lowest score is None if no label in the image has one.
+    """
     rows: list[tuple[str, int, Mapping[int, int], float | None]] = []
     for image in data.images:
         objects = [shape for shape in image.shapes if not shape.is_crowd]

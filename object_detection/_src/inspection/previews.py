@@ -1,4 +1,7 @@
-"""Writes the previews of all images, crops and suspects, on all cores and in bounded memory."""
+"""Writes the inspection page's pictures of images, objects and suspected label errors.
+
+The pictures are made on several threads, in bounded memory.
+"""
 
 import array
 import collections
@@ -23,7 +26,7 @@ _IMAGES_AT_ONCE = 64
 
 
 class Region(NamedTuple):
-    """A part of an image that the page shows in close-up."""
+    """A part of an image that the inspection page shows enlarged, for a suspected label error."""
 
     image: int  # An index into `InspectedData.images`.
     box: Sequence[float]  # ymin, xmin, ymax, xmax, as fractions of the image.
@@ -107,12 +110,15 @@ def _all_previews(
 def _doubtful_first(
     classes: NDArray[Any], scores: Sequence[float], descriptors: bytearray
 ) -> list[int]:
-    """Returns the indices of the crops to show, sorted by class, label score and outlier score.
+    """Returns the indices of the object crops to show: by class, with doubtful labels first.
+
+    Within a class, crops are sorted by ascending label score, and then by how unlike their class
+    they look. At most `MAX_CROPS_PER_CLASS` are kept.
 
     Args:
         classes: [N]: each crop's class id.
         scores: [N]: the score in each crop's label, or 1 if the label has none.
-        descriptors: The bytes of the crops' descriptors, float16 [N, D].
+        descriptors: The bytes of the crops' appearance features, float16 [N, D].
     """
     if not len(classes):
         return []

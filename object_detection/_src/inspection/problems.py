@@ -86,7 +86,10 @@ def near_copy_groups(data: InspectedData) -> list[list[int]]:
 
 
 def check_labels(data: InspectedData, copies: Sequence[Sequence[int]]) -> CaseLinks:
-    """Adds warnings about suspicious labels to `data.findings`, and links them to their images."""
+    """Adds warnings about suspicious labels to `data.findings`, and links them to their images.
+
+    `copies` are the groups of near-duplicate images, as indices into `data.images`.
+    """
     links = CaseLinks(data)
     cases = itertools.chain(_rare_classes(data), _doubtful_boxes(data), _near_copies(data, copies))
     for message, place, detail in cases:

@@ -107,7 +107,7 @@ class InspectedData:
 
     @functools.cached_property
     def _public_levels(self) -> int:
-        """How many parent folders of the data a path on the page may climb through: 1 or 0.
+        """The number of leading "../" that a path on the page may have and still be shown: 1 or 0.
 
         Paths such as ../images/a.jpg are normally shown. For data at the top of a file system, such
         as /data, they are hidden, because "../" then leads to all of the machine's folders.
@@ -216,7 +216,11 @@ def _replace_path_start(text: str, old: str, new: str) -> str:
 
 
 def _complete_ledger(labelled: LabelledData) -> None:
-    """Records how each file would be used, for data whose errors prevented splitting it."""
+    """Records in `labelled.ledger` which images, objects and files are used or unused.
+
+    The page lists what is left out from that record. Splitting the data normally fills it in, so
+    this function is for data whose errors prevented the split.
+    """
     ledger = labelled.ledger
     for sample in labelled.samples:
         ledger.record_image(sample.entry, used=True, reason="inspection")

@@ -31,9 +31,10 @@ class Review:
 def near_copies_last(
     ranked: Sequence[ImageToLabel], readers: Mapping[str, Callable[[], bytes]]
 ) -> list[ImageToLabel]:
-    """Moves near-duplicates of higher-ranked images to the end, because they add little.
+    """Reorders the images to label, so that near-duplicates of higher-ranked images come last.
 
-    `readers` has a function that reads each image's file, by its path.
+    They come last because labelling a near-duplicate teaches a model little. `readers` maps each
+    image's path to a function that returns the image file's bytes.
     """
     if not ranked:
         return []
@@ -76,7 +77,10 @@ def sentence_about(suspect: Suspect) -> str:
 
 
 def label_errors_table(suspects: Sequence[Suspect], data: InspectedData) -> bytes:
-    """Returns a CSV file with a row for each suspect. Boxes are in pixels of the upright image."""
+    """Returns a CSV table with a row for each suspected label error.
+
+    Boxes are in pixels of the image, with its EXIF orientation applied.
+    """
     header = ["rank", "kind", "suspicion", "image", "split", "annotation_files"]
     header += ["labelled_as", *(f"labelled_{edge}" for edge in _EDGES)]
     header += ["model_sees", *(f"model_{edge}" for edge in _EDGES), "model_score"]
@@ -95,7 +99,7 @@ def label_errors_table(suspects: Sequence[Suspect], data: InspectedData) -> byte
 
 
 def to_label_table(ranked: Sequence[ImageToLabel], data: InspectedData) -> bytes:
-    """Returns a CSV file with a row for each unlabelled image."""
+    """Returns the CSV table of the images to label next: rank, priority, path and detections."""
     rows = []
     for rank, image in enumerate(ranked, start=1):
         counts = collections.Counter(proposal.name for proposal in image.proposals)

@@ -1,7 +1,8 @@
 """Computes how often training repeats each image, so that rare classes are seen more often.
 
-mAP counts every class equally, but a short run hardly learns a class that few images show. This is
-a variant of repeat factor sampling (Gupta et al. 2019) that also counts the objects in an image.
+Rare classes need this because mAP counts every class equally, but a short run hardly learns a class
+that few images show. The method is a variant of repeat factor sampling (Gupta et al. 2019) that
+also counts the objects in an image.
 """
 
 import dataclasses
@@ -25,7 +26,7 @@ def repeat_factors(classes_by_image: Sequence[NDArray[np.integer]]) -> NDArray[n
     """Returns the mean number of times that each image appears in an epoch.
 
     The factors' mean is 1, so an epoch keeps its length. An image without objects has a factor of
-    1, because users add such images on purpose, against false positives.
+    1, because users add such images on purpose, to reduce false positives.
 
     Args:
         classes_by_image: For each image, the class of each of its objects, as integers from 0.
@@ -50,7 +51,10 @@ def repeat_factors(classes_by_image: Sequence[NDArray[np.integer]]) -> NDArray[n
 
 
 def record_repeat_factors(source: RecordSource) -> NDArray[np.float64]:
-    """Reads the labels of every record in use, and returns the repeat factors by record number."""
+    """Returns how often training should repeat each record, so that rare classes are seen more.
+
+    The result is indexed by record number. The labels of every record in use are read.
+    """
     parser = dataclasses.replace(source.parser, mask_type=None, num_keypoints=0)
     classes_by_image: list[NDArray[np.integer]] = []
     for number in Counter("Counting the objects of each class", len(source)).over(source.numbers):

@@ -1,4 +1,4 @@
-"""Defines `CheckpointModel`, which builds its layers lazily, so cached graphs can skip that."""
+"""Defines `CheckpointModel`, whose layers are built lazily because cached graphs need none."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Facts(NamedTuple):
 
 @dataclass(frozen=True)
 class CheckpointModel:
-    """A checkpoint with its config, whose layers are built when they are first needed."""
+    """A model given by a checkpoint and its config. Its layers are built when first needed."""
 
     prefix: str
     card: ModelCard

@@ -48,7 +48,7 @@ class CheckpointRunner(BatchRunner):
 
     @property
     def trained(self) -> Trained:
-        """The built model, with the NMS of its config."""
+        """The model with its weights loaded, built on first use. NMS overrides are not applied."""
         with self._placement.scope():
             return self._model.built()
 

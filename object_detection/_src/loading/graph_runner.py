@@ -74,7 +74,7 @@ class GraphRunner(BatchRunner):
         self.batch_size = self._fixed_batch_size or choose_batch_size(
             _USUAL_INPUT_PIXELS, self._placement, execution
         )
-        advice = "Predict with the run folder or checkpoint that it was exported from."
+        advice = "Predict with the run folder or checkpoint that the model was exported from."
         if execution.batch_size not in (None, self.batch_size):
             findings.warn(
                 f"{flag('batch_size', execution.batch_size)} has no effect, because {path} has a "

@@ -102,7 +102,10 @@ def numbered_words(name: str, words: Sequence[str] | None) -> dict[int, str]:
             f"{flag('classes', 'raccoon,bin')}."
         )
     if len(words) > limits.CLASSES:
-        raise UserError(f"There are {len(words):,} classes. The limit is {limits.CLASSES:,}.")
+        raise UserError(
+            f"There are {len(words):,} classes. The limit is {limits.CLASSES:,}. "
+            f"Give fewer names in {flag('classes')}."
+        )
     return dict(enumerate(words, start=1))
 
 

@@ -42,7 +42,10 @@ def open_model(
 
         return open_in_tensorflow(path, findings, words, execution)
     except OSError as error:
-        raise UserError(f"{error.filename or path} cannot be read: {error.strerror}.") from None
+        raise UserError(
+            f"{error.filename or path} cannot be read: {error.strerror}. "
+            "Check that the model's files exist, and that you have permission to read them."
+        ) from None
 
 
 def needs_tensorflow(path: str) -> bool:

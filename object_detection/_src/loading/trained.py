@@ -121,7 +121,7 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
 
 
 def _is_newer_than_best(pipeline: Pipeline, folders: list[str]) -> bool:
-    """Returns whether `pipeline` is newer than the config of the run's best checkpoint.
+    """Returns whether a run's best checkpoint needs its own, older config instead of `pipeline`.
 
     When a run continues with another model or tile size, the checkpoint in `best/` keeps a copy of
     the config that it was trained with. The result is True if the checkpoint being opened has such

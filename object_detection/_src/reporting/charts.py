@@ -48,7 +48,10 @@ def svg_chart(
     y_max: float | None = None,
     note: str = "",
 ) -> Chart | None:
-    """Returns a chart of at most `MAX_SERIES` named lines, or None if there are no points."""
+    """Draws an SVG line chart, or returns None if there are no points.
+
+    `series` has each line's name and points, for at most `MAX_SERIES` lines.
+    """
     import matplotlib
     from matplotlib.figure import Figure
 

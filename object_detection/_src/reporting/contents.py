@@ -105,7 +105,7 @@ def _shrinkage(scores: Scores) -> float:
 
 
 def _card(source: RecordSource, number: int, scores: Scores) -> Card:
-    """Returns a record's image, with its detection errors marked."""
+    """Returns the report's gallery entry for record `number`: its image and detection errors."""
     record = source.load(number)
     assert record is not None
     best = scores.analysis.best

@@ -31,8 +31,9 @@ def last_evaluation(
 ) -> tuple[int, dict[str, float]] | None:
     """Returns the step and the metrics of the last evaluation that is not in `earlier_lines`.
 
-    Pass what `read_metrics` returned before the evaluation began, because a run can have two logs,
-    whose lines are not in the order of time. A metric that was logged as null is NaN.
+    `earlier_lines` is what `read_metrics` returned before the evaluation began. The last line alone
+    would not do, because a run can have two log files, whose lines are not in time order. A metric
+    that was logged as null is NaN.
     """
     for line in reversed(read_metrics(run)):
         if line["split"] == "eval" and line not in earlier_lines:

@@ -165,7 +165,12 @@ class MetricsLog:
             yield
         except OSError as error:
             if not self._has_warned:
-                logger.warning("Metrics cannot be written to %s: %s", self.run, error)
+                logger.warning(
+                    "Metrics cannot be written to %s: %s. The run continues. "
+                    "Check the folder's permissions and free space.",
+                    self.run,
+                    error,
+                )
             self._has_warned = True
 
 

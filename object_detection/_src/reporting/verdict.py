@@ -137,7 +137,10 @@ def _maps_by_size(values: Mapping[str, float]) -> list[str]:
 def _class_lines(
     values: Mapping[str, float], boxes_by_class: Mapping[str, int], limit: int | None
 ) -> list[str]:
-    """Returns a line with the AP, box count and threshold of the `limit` commonest classes."""
+    """Returns a line for each class, with its AP, box count and best score threshold.
+
+    The classes with the most boxes come first. At most `limit` are listed, or all if it is None.
+    """
     precisions = precision_by_class(values)
     ranked = sorted(boxes_by_class.items(), key=lambda item: -item[1])[:limit]
     lines = []

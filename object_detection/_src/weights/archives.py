@@ -37,13 +37,14 @@ def unpack_checkpoints(archive: IO[bytes], name: str, folder: Path) -> None:
                 if not target.resolve().is_relative_to(folder.resolve()):
                     raise UserError(
                         f"{name} was not unpacked: its entry {member.name} points outside the "
-                        "destination folder."
+                        "destination folder. Get the weights from a source that you trust."
                     )
                 bytes_left -= member.size
                 if bytes_left < 0:
                     raise UserError(
                         f"The archive {name} was not unpacked, because its checkpoint files "
-                        f"exceed the limit of {limits.UNPACKED_BYTES:,} bytes."
+                        f"exceed the limit of {limits.UNPACKED_BYTES:,} bytes. If you trust the "
+                        "archive, unpack it yourself, and pass the checkpoint's path."
                     )
                 target.parent.mkdir(parents=True, exist_ok=True)
                 content = tar.extractfile(member)

@@ -47,7 +47,10 @@ def convert(
     try:
         weights = safetensors.numpy.load_file(weights_file)
     except (safetensors.SafetensorError, TypeError) as error:
-        raise UserError(f"{name} is not a safetensors file of supported tensors: {error}") from None
+        raise UserError(
+            f"{name} is not a safetensors file of supported tensors: {error}. "
+            "Download the file again, or use weights that are stored as float32 or float16."
+        ) from None
     backbones = [Converter(spec.convert) for spec in BACKBONES.values()]
     for converter in (*detectors, *backbones):
         converted = converter.convert(weights)

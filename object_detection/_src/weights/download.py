@@ -70,7 +70,8 @@ _RETRY = _Retry(
 class _Adapter(HTTPAdapter):
     """An HTTP adapter that trusts the system's certificates as well as certifi's.
 
-    A company's own certificates, as for a proxy, are installed in the system's store.
+    This is needed because a company's own certificates, such as its proxy's, are installed only in
+    the system's store.
     """
 
     def build_connection_pool_key_attributes(self, *arguments: Any, **options: Any) -> Any:

@@ -26,7 +26,7 @@ _TF1_NAMES = {
 
 
 class Part(enum.Enum):
-    """A part of a model, which fine-tuning either loads or leaves at its initialization."""
+    """A model's backbone, neck or heads. Fine-tuning chooses which of these parts to load."""
 
     BACKBONE = "backbone"
     NECK = "neck"

@@ -1,8 +1,9 @@
 """Gives a run's newest checkpoint the second name that TF1 would have used: `model.ckpt-STEP`.
 
-Notebooks for upstream's TF1 scripts find the last checkpoint by listing `model.ckpt-STEP.meta`. The
-alias's index and data files are hard links where the file system has them, and copies elsewhere.
-Only the newest checkpoint has an alias, which limits the disk space that copies take.
+The alias exists because notebooks for upstream's TF1 scripts find the last checkpoint by listing
+`model.ckpt-STEP.meta`. The alias's index and data files are hard links where the file system has
+them, and copies elsewhere. Only the newest checkpoint has an alias, which limits the disk space
+that copies take.
 """
 
 import contextlib
@@ -21,8 +22,8 @@ def add_alias(prefix: str, step: int) -> None:
 
     Nothing is done if files of that name already exist.
 
-    A failure is only logged, because the checkpoint itself is complete. The next save removes what
-    is left of the alias.
+    A failure is only logged, because the checkpoint itself is complete. The next save removes any
+    files of the incomplete alias.
     """
     alias = files.join(os.path.dirname(prefix), f"model.ckpt-{step}")
     try:

@@ -70,8 +70,9 @@ class Track:
     def _fit_motion(self) -> _Motion:
         """Fits a constant-velocity model to the recent boxes in which the object is not occluded.
 
-        As an object moves behind another, its box shrinks and the box's centre slows down. A Kalman
-        filter would mistake that for the object's motion, and then lose the object.
+        Occluded boxes are left out because, as an object moves behind another, its box shrinks and
+        the box's centre slows down. A Kalman filter would mistake that for the object's motion, and
+        then lose the object.
         """
         boxes = np.array(self._boxes)
         areas = area(boxes)

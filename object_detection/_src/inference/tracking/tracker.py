@@ -45,7 +45,7 @@ class _Step:
 
 
 class Tracker:
-    """Gives the objects in one video ids from 1, and counts the objects of each class.
+    """Tracks the objects in one video, gives each an id from 1, and counts them by class.
 
     Args:
         rate: The frame rate in frames per second, after any frame stride.
@@ -161,9 +161,10 @@ class Tracker:
         return has_left or step.number - track.last_step > self._hidden_frames
 
     def _held_detections(self, box: NDArray[Any], track: Track) -> list[tuple[_Step, int]]:
-        """Traces a newly confirmed box [4] back through the delayed frames, by overlap.
+        """Finds a newly confirmed object's detections in the frames that are still held back.
 
-        Returns the frame and the index of each earlier detection of the object, earliest first.
+        Starting from the object's current `box` [4], boxes are matched backwards in time by
+        overlap. Returns the frame and the index of each earlier detection, earliest first.
         """
         detections: list[tuple[_Step, int]] = []
         for step in reversed(self._held):
@@ -203,9 +204,10 @@ class Tracker:
 def _is_new_object(step: _Step, row: int) -> bool:
     """Returns whether an unmatched detection should start a new track.
 
-    It must be confident, and must not mostly overlap a tracked object of its class. In a crowd, a
-    detector adds false boxes around parts of objects, or around two objects. A real object behind a
-    tracked object therefore gets its id only once it emerges.
+    The detection, at index `row` of the frame, must be confident. It must also not mostly overlap a
+    tracked object of its class, because in a crowd a detector adds false boxes around parts of
+    objects, or around two objects. A real object behind a tracked object therefore gets its id only
+    once it emerges.
     """
     found = step.found
     neighbours = [other for other in step.tracks if found.classes[other] == found.classes[row]]

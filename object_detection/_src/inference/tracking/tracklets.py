@@ -61,9 +61,10 @@ class TrackletMatcher:
         )
 
     def match(self, found: Detections, thresholds: NDArray[np.float32]) -> dict[int, int]:
-        """Processes the next frame, and returns an index into `found` by confirmed tracklet id.
+        """Assigns the next frame's detections to tracklets (short-term tracks).
 
-        `thresholds` [N] has the score that each detection needs to start a tracklet.
+        `thresholds` [N] has the score that each detection needs to start a tracklet. Returns a dict
+        from each confirmed tracklet's id to the index of its detection in `found`.
         """
         boxes = with_margin(found.xyxy)
         xywh = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])

@@ -33,7 +33,7 @@ _TYPICAL_LOG_SIDE = -2.0
 
 @dataclass(frozen=True)
 class Verdicts:
-    """The probability of each kind of label error in one `View`.
+    """The probability of each kind of label error in one image or crop.
 
     L counts the labels, D the detections, and P the overlapping pairs of a label and a detection.
     """
@@ -72,7 +72,11 @@ class Agreement:
         return np.minimum(sigmoid(log_odds), _MAX_CONFIDENCE)
 
     def offset_scales(self, view: View) -> Floats:
-        """Returns the expected spread [P, 4] of `view.offsets`, assuming correct labels."""
+        """Returns the expected spread [P, 4] of the offsets between correct labels and detections.
+
+        There is a row for each of the P overlapping pairs of a label and a detection. The columns
+        are those of `view.offsets`: the centre's y and x, and the log height and log width.
+        """
         return np.exp(scatter_features(view) @ self.scatter / 2)[:, np.newaxis] * USUAL_SCALES
 
     def class_context(self, view: View) -> Floats:
@@ -87,7 +91,7 @@ class Agreement:
         return counts / counts.sum(axis=1, keepdims=True)
 
     def judge(self, view: View) -> Verdicts:
-        """Returns the probability of each kind of label error in an image or close-up."""
+        """Returns the probability of each kind of label error in an image or a crop of it."""
         label_rows, detection_rows = view.pairs
         classes = view.labels.classes
         is_object = self.object_probabilities(view)
@@ -130,9 +134,10 @@ class Agreement:
         )
 
     def _class_fit(self, view: View, context: Floats) -> Floats:
-        """Returns the probability [P] that each pair's detection is of the label's class.
+        """Returns the probability [P] that a detected object has the class of a label on it.
 
-        `context` [L, C] is the result of `class_context`.
+        There is a value for each of the P overlapping pairs of a label and a detection. `context`
+        [L, C] is each label's class prior, from `class_context`.
         """
         label_rows, detection_rows = view.pairs
         labelled = view.labels.classes[label_rows]
@@ -145,7 +150,10 @@ class Agreement:
         return odds / totals[label_rows, positions]
 
     def _box_densities(self, view: View) -> tuple[Floats, Floats]:
-        """Returns two likelihoods [P] of each pair's label box: as a correct and as a loose box."""
+        """Returns the likelihoods of a label's box if it is accurate, and if it is loosely drawn.
+
+        Both arrays are [P], with a value for each overlapping pair of a label and a detection.
+        """
         offsets = view.offsets
         scales = self.offset_scales(view)
         tight = student_density(offsets, scales, DEGREES_OF_FREEDOM)
@@ -179,7 +187,11 @@ def object_features(view: View) -> Floats:
 
 
 def scatter_features(view: View) -> Floats:
-    """Returns the features [P, 3] that predict each pair's box noise, from its score and size."""
+    """Returns the features [P, 3] that predict how far a detection's box is from its label's.
+
+    There is a row for each overlapping pair of a label and a detection. The features are a
+    constant, the log-odds of the detection's score, and the logarithm of its size.
+    """
     detections = view.detections
     features = [np.ones(len(detections)), logit(detections.scores), _log_sides(view)]
     return np.column_stack(features)[view.pairs[1]]

@@ -1,4 +1,4 @@
-"""Crops a close-up window around one box, and runs the model on that window."""
+"""Runs the detector on a close-up: a crop around one box, which shows the object enlarged."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _MIN_VISIBLE_SHARE = 0.3  # A label with less of its box in a close-up is left o
 
 @dataclass(frozen=True)
 class CloseUp:
-    """A window of an image, with the labels in it and the model's detections on it."""
+    """A crop around one box of an image, with the labels and the detections in that crop."""
 
     window: Floats  # [4]: ymin, xmin, ymax, xmax, as fractions of the image.
     view: View
@@ -26,11 +26,11 @@ class CloseUp:
 def close_up_of(
     box: Floats, whole: View, view_size: Floats, detect: Callable[[Floats], Instances]
 ) -> CloseUp:
-    """Runs the model on the surroundings of a box [4].
+    """Runs the detector on a crop around a box [4], and returns the crop's labels and detections.
 
     Args:
         box: The box to look at, as fractions of the image.
-        whole: The view of the whole image.
+        whole: The labels and detections of the whole image.
         view_size: The height and width that the model sees at once, as fractions of the image.
         detect: Returns the detections in a window [4], as fractions of that window.
     """
@@ -43,7 +43,11 @@ def close_up_of(
 
 
 def _window_around(box: Floats, view_size: Floats) -> Floats:
-    """Returns the window [4] for a close-up of a box [4]. Both are fractions of the image."""
+    """Returns the crop window [4] around a box [4], both as fractions of the image.
+
+    `view_size` is the height and width that the detector sees at once (a tile or the whole image),
+    as fractions of the image.
+    """
     box_size = sides(box[np.newaxis])[0] / view_size
     # A long box needs some room at its ends, and even the largest box must fit.
     wanted = max(np.sqrt(box_size.prod()) / _OBJECT_SHARE, 1.6 * box_size.max())

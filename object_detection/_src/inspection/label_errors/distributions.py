@@ -96,7 +96,7 @@ class Gaussian:
 
     @classmethod
     def fit(cls, points: Floats, weights: Floats) -> "Gaussian":
-        """Fits a Gaussian to weighted points [N, 2]. A small total weight gives a wide one."""
+        """Fits a Gaussian to weighted points [N, 2]. A small total weight widens the Gaussian."""
         mean = (weights @ points + points.mean(axis=0)) / (weights.sum() + 1)
         deviations = points - mean
         scatter = (deviations.T * weights) @ deviations + np.eye(2)

@@ -1,7 +1,8 @@
-"""Fits an `Agreement` between a model and a data set's labels, by expectation-maximization.
+"""Fits `Agreement`, the statistical model of how a detector's output relates to correct labels.
 
-Most labels are correct. The data itself therefore shows how the model's scores are calibrated, how
-accurate its boxes are, which classes it confuses and which objects it misses.
+The fit uses expectation-maximization. Because most labels are correct, the data itself shows how
+the detector's scores are calibrated, how accurate its boxes are, which classes it confuses and
+which objects it misses.
 """
 
 from collections.abc import Sequence
@@ -29,7 +30,10 @@ _PRIOR_LABELS = 5  # The first guess counts as much as this many labels.
 
 
 def fit_agreement(views: Sequence[View], num_classes: int) -> Agreement:
-    """Fits an `Agreement` to the labels and detections in `views`, which must hold a label."""
+    """Estimates a detector's score calibration, box noise, class confusion and miss rate.
+
+    `views` has the labels and detections of each image or crop. There must be at least one label.
+    """
     classes = np.concatenate([view.image_classes for view in views])
     class_counts = np.bincount(classes, minlength=num_classes) + 1
     sample = _sample_of(views)
@@ -46,7 +50,10 @@ def _sample_of(views: Sequence[View]) -> list[View]:
 
 
 def _first_guess(views: Sequence[View], class_shares: Floats) -> Agreement:
-    """Returns the initial `Agreement`, which assumes an accurate, well-calibrated model."""
+    """Returns the starting point of expectation-maximization: an accurate, calibrated detector.
+
+    `class_shares` [C] is each class's share of the labels.
+    """
     log_sides = _label_log_sides(views)
     sizes = Gaussian.fit(log_sides, np.ones(len(log_sides)))
     num_classes = len(class_shares)
@@ -63,7 +70,7 @@ def _first_guess(views: Sequence[View], class_shares: Floats) -> Agreement:
 
 
 def _refitted(agreement: Agreement, views: Sequence[View]) -> Agreement:
-    """Runs one expectation-maximization step, and returns the updated `Agreement`."""
+    """Re-estimates the detector's error statistics, by one expectation-maximization step."""
     is_labelled = []
     same_box = []
     undetected = []
@@ -103,8 +110,8 @@ def _refitted(agreement: Agreement, views: Sequence[View]) -> Agreement:
 def _fit_scatter(agreement: Agreement, views: Sequence[View], same_box: Floats) -> Floats:
     """Fits the coefficients that predict the variance of the offsets between labels and detections.
 
-    `same_box` weights each pair by the probability that its label is a correct box of its
-    detection's object.
+    `same_box` [P] weights each overlapping pair of a label and a detection. It is the probability
+    that both describe the same object, and that the label's box is accurate.
     """
     offsets = np.concatenate([view.offsets for view in views])
     scales = np.concatenate([agreement.offset_scales(view) for view in views])

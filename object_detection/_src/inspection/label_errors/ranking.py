@@ -1,8 +1,9 @@
-"""Ranks likely label errors in two passes: on whole images, then on a close-up of each candidate.
+"""Ranks likely label errors in two passes: on whole images, then on a crop around each candidate.
 
-A model partly memorizes its training labels, including the wrong ones. Two measures correct for
-that. The model's training images get a separate `Agreement` from the other images. And the second
-pass is weighted more than the first, because the model was never trained on close-ups.
+A detector partly memorizes its training labels, including the wrong ones. Two measures correct for
+that. The detector's error statistics (`Agreement`) are fitted separately for its training images
+and for the other images. And the second pass is weighted more than the first, because the detector
+was never trained on these crops, which the code calls close-ups.
 """
 
 import collections
@@ -68,7 +69,7 @@ class _Candidate(NamedTuple):
 def rank_suspects(images: Sequence[ReviewedImage], names: Sequence[str]) -> list[Suspect]:
     """Returns the likely errors in the images' labels, the likeliest first.
 
-    `names` are the class names, by number. At least one image must have a label.
+    `names` are the class names, indexed by class from 0. At least one image must have a label.
     """
     views = [
         View(image.labels, image.detect(None), image.labels.classes)
@@ -107,7 +108,10 @@ def rank_suspects(images: Sequence[ReviewedImage], names: Sequence[str]) -> list
 
 
 def _without_repeated_objects(suspects: Sequence[Suspect]) -> list[Suspect]:
-    """Keeps only the first "missing box" for an object that several detections cover."""
+    """Returns the suspected errors without repeated "missing box" reports of the same object.
+
+    Where several detections cover one unlabelled object, only the first report is kept.
+    """
     kept = []
     listed_boxes: dict[int, Floats] = collections.defaultdict(lambda: np.zeros((0, 4)))
     for suspect in suspects:
@@ -123,17 +127,18 @@ def _without_repeated_objects(suspects: Sequence[Suspect]) -> list[Suspect]:
 
 
 def _has_enough_labels(views: Sequence[View]) -> bool:
-    """Returns whether a group of images has enough labels to fit a separate `Agreement` model."""
+    """Returns whether images or crops have enough labels to fit the detector's error statistics."""
     return sum(len(view.labels) for view in views) >= _MIN_LABELS_TO_FIT
 
 
 def _agreement_by_image(
     images: Sequence[ReviewedImage], views: Sequence[View], num_classes: int
 ) -> list[Agreement]:
-    """Returns each image's `Agreement`: the statistical model of how detections match labels.
+    """Fits the detector's error statistics (`Agreement`), and returns the fit for each image.
 
-    The model's training images and the other images are fitted separately, if both groups have
-    enough labels.
+    The images that the detector was trained on get one fit and the other images another, if both
+    groups have enough labels. Otherwise all images share one fit. `views` has each image's labels
+    and detections.
     """
     groups: dict[bool, list[View]] = {False: [], True: []}
     for image, view in zip(images, views, strict=True):
@@ -166,13 +171,13 @@ def _look_closer(candidate: _Candidate, image: ReviewedImage, view: View) -> Clo
 
 
 def _label_errors(verdicts: Verdicts) -> Floats:
-    """Returns each label's probability of each of `_LABEL_KINDS`, [L, 3]."""
+    """Returns each label's probabilities [L, 3] of a wrong class, loose box and spurious box."""
     return np.column_stack([verdicts.wrong_class, verdicts.loose_box, verdicts.spurious])
 
 
 @dataclass(frozen=True, kw_only=True)
 class _TwoLooks:
-    """Combines a candidate's evidence from the whole image and from a close-up into a `Suspect`."""
+    """Judges a possible label error from two detector runs: on the whole image and on a crop."""
 
     view: View
     agreement: Agreement
@@ -206,7 +211,11 @@ class _TwoLooks:
         return Suspect("missing box", path, candidate.image, score, None, proposal)
 
     def _detection_of(self, close_row: int) -> Opinion | None:
-        """Returns the detection in the close-up that probably matches a label, or None."""
+        """Returns the detection in the crop that probably shows a label's object, or None.
+
+        `close_row` is the label's index among the crop's labels. The returned box is in fractions
+        of the whole image.
+        """
         view = self.close_up.view
         label_rows, detection_rows = view.pairs
         probabilities = self.close_verdicts.same_object * (label_rows == close_row)
@@ -228,5 +237,8 @@ class _TwoLooks:
 
 
 def _combined(first: float, second: float) -> float:
-    """Averages the probabilities from the whole image and from the close-up, as log-odds."""
+    """Returns the weighted mean of two probabilities of a label error, averaged as log-odds.
+
+    `first` is from the whole image. `second` is from the crop, and counts twice as much.
+    """
     return float(sigmoid(_WEIGHTS @ logit(np.array([first, second]))))

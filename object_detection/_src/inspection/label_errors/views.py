@@ -40,7 +40,7 @@ class View:
 
     @property
     def offsets(self) -> Floats:
-        """How each pair's label differs from its detection, [P, 4].
+        """How the boxes differ in each overlapping pair of a label and a detection, [P, 4].
 
         The columns are the centre's shift in y and x, in units of the detection's sides, and the
         logarithms of the ratios of the heights and of the widths.
@@ -72,11 +72,11 @@ class View:
         return result
 
     def sum_by_label(self, values: Floats) -> Floats:
-        """Adds up the pairs' values [P] for each label, and returns [L]."""
+        """Sums `values` [P], one for each overlapping label-detection pair, by label into [L]."""
         return np.bincount(self.pairs[0], values, len(self.labels)).astype(float)
 
     def sum_by_detection(self, values: Floats) -> Floats:
-        """Adds up the pairs' values [P] for each detection, and returns [D]."""
+        """Sums `values` [P], one for each overlapping label-detection pair, by detection: [D]."""
         return np.bincount(self.pairs[1], values, len(self.detections)).astype(float)
 
 

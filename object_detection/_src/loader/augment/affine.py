@@ -30,9 +30,9 @@ def rotate_and_shear(
 def warp(sample: Sample, matrix: tf.Tensor) -> Sample:
     """Applies a linear map about the image's centre. The image keeps its size, and gaps are black.
 
-    The bounding box of a box's four warped corners can be twice as large as the object. So the new
-    box is fitted to the object's mask or, without a mask, to the ellipse inscribed in the old box
-    (Kalra et al. 2021, "Towards Rotation Invariance in Object Detection").
+    Because the bounding box of a box's four warped corners can be twice as large as the object, the
+    new box is instead fitted to the object's mask or, without a mask, to the ellipse inscribed in
+    the old box (Kalra et al. 2021, "Towards Rotation Invariance in Object Detection").
 
     Args:
         sample: The sample to warp.

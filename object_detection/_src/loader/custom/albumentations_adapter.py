@@ -113,7 +113,10 @@ class AlbumentationsAdapter:
 
 
 def filled_boxes(xyxy: NDArray[Any], size: tuple[int, ...]) -> NDArray[np.bool_]:
-    """Returns masks [N, H, W] that are true at each pixel that a box, in pixels, touches."""
+    """Converts boxes [N, 4] in pixels to rectangular masks [N, H, W], for an image of `size`.
+
+    A mask includes every pixel that its box touches.
+    """
     masks = np.zeros((len(xyxy), *size), bool)
     starts = np.floor(xyxy[:, :2]).astype(int)
     stops = np.ceil(xyxy[:, 2:]).astype(int)
@@ -154,8 +157,8 @@ def _wrapped_in_compose(pipeline: Any) -> Any:
 def _with_probes(keypoints: NDArray[Any], size: tuple[int, ...]) -> NDArray[Any]:
     """Returns a small triangle at each keypoint, from which mirroring can be detected later.
 
-    Albumentations mirrors keypoints without swapping left and right, and does not say when it
-    mirrors. Mirroring reverses the orientation of these triangles.
+    This is needed because Albumentations mirrors keypoints without swapping left and right, and
+    does not say when it mirrors. Mirroring reverses the orientation of these triangles.
 
     Args:
         keypoints: [N, K, 2]: x and y in pixels.
@@ -172,7 +175,10 @@ def _with_probes(keypoints: NDArray[Any], size: tuple[int, ...]) -> NDArray[Any]
 
 
 def _visible_points(probes: NDArray[Any]) -> NDArray[np.float32]:
-    """Returns the visible points as rows of x, y and the point's index among all points."""
+    """Converts the triangles of `_with_probes` to a list of keypoints for Albumentations.
+
+    Each row is x, y and the point's index in the flattened `probes`. NaN points are left out.
+    """
     points = probes.reshape(-1, 2)
     indices = np.flatnonzero(~np.isnan(points).any(axis=1))
     return np.column_stack([points[indices], indices]).astype(np.float32)
@@ -217,8 +223,8 @@ def _box_around(mask: NDArray[Any]) -> list[int]:
 def _separate_copies(sample: TrainingSample, rows: NDArray[Any]) -> None:
     """Crops masks and keypoints to their own box, in place, for objects that were duplicated.
 
-    That happens at a reflecting border, and in `RandomGridShuffle`. `rows` has the original row of
-    each of the sample's objects.
+    Albumentations duplicates objects at a reflecting border, and in `RandomGridShuffle`. `rows` has
+    the original row of each of the sample's objects.
     """
     for index in np.flatnonzero(np.bincount(rows)[rows] > 1):
         box = sample.xyxy[index]

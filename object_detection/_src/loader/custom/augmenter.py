@@ -79,9 +79,10 @@ class Augmenter:
             ) from None
 
     def _as_training_sample(self, original: ArraySample) -> TrainingSample:
-        """Returns a copy of a sample in pixels, with its ignored regions as further rows.
+        """Converts a sample to the `TrainingSample` that a user's augmentation takes, as a copy.
 
-        The region at index i gets the class id -1 - i.
+        Coordinates become pixels. The regions that the loss ignores are appended as extra objects,
+        and the region at index i gets the class id -1 - i.
         """
         size = original.image.shape[1::-1]
         objects = original.instances.select(original.instances.classes != NO_CLASS)

@@ -21,7 +21,8 @@ def checked(
 
     Args:
         returned: What the function returned.
-        given: A shallow copy of the function's argument, which shows the fields that it had.
+        given: A shallow copy of the function's argument, which shows whether the sample had masks
+            and keypoints.
         num_classes: The model's number of classes.
         num_regions: The number of ignored regions in the image.
 
