@@ -24,8 +24,8 @@ def is_archive(path: str) -> bool:
 def _member_name(info: zipfile.ZipInfo) -> str:
     """Returns the name of a file in a zip archive, decoded as UTF-8 where possible.
 
-    The `zip` command and macOS write UTF-8 names without setting the archive's UTF-8 flag, so
-    Python's `zipfile` decodes those names wrongly.
+    Python's `zipfile` decodes some names wrongly, because the `zip` command and macOS write UTF-8
+    names without setting the archive's UTF-8 flag.
     """
     if info.flag_bits & _UTF8_FLAG:
         return info.filename

@@ -33,7 +33,7 @@ class OtherFormatError(UnreadableError):
 class _TextLoader(yaml.BaseLoader):
     """A YAML loader that keeps all scalars as strings, and rejects duplicate keys.
 
-    PyYAML would silently keep the last value of a duplicate key.
+    Duplicates are rejected because PyYAML would silently keep only the last value.
     """
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
@@ -63,7 +63,8 @@ class Document:
                 return self.folder.read(self.path, limit)
         except OSError as error:
             raise UnreadableError(
-                f"The file {self.path} cannot be read: {error.strerror}."
+                f"The file {self.path} cannot be read: {error.strerror}. Check its permissions, or "
+                "copy it again."
             ) from None
         raise UserError(
             f"{self.path} is larger than {limit // 2**30} GiB, the limit for an annotation file. "
@@ -127,7 +128,7 @@ class Document:
     def yaml(self) -> Any:
         """The file parsed as YAML, with every scalar kept as a string.
 
-        Otherwise YAML would turn a class named "no" into False.
+        Scalars stay strings because YAML would otherwise turn a class named "no" into False.
         """
         try:
             return yaml.load(self.text, _TextLoader)

@@ -85,7 +85,7 @@ class Folder:
             self._list_files(data)
 
     def _list_files(self, data: str) -> None:
-        """Sets `root` and `named_file` from the user's path, and lists the files."""
+        """Sets `root` and `named_file` from the user's path, `data`, and lists the files."""
         paths.refuse_unusable(data)
         if not files.exists(data):
             raise paths.not_found(data)
@@ -103,7 +103,7 @@ class Folder:
 
     @property
     def is_complete(self) -> bool:
-        """Whether all files are listed, so that `exhaustive=True` would add none."""
+        """Whether all files are listed: no zip archive or `prepare` output was left unexplored."""
         return self._exhaustive or not self.has_more
 
     def treat_as_annotations(self, paths: Sequence[str]) -> None:

@@ -78,7 +78,10 @@ class Ledger:
             self._warn(reason, detail or path)
 
     def use_objects(self, entry: ImageEntry, count: int, purpose: str) -> None:
-        """Records that `count` of an image's objects are used, and so is their annotation file."""
+        """Records that `count` of an image's objects, and their annotation file, are used.
+
+        `entry` is the image's annotations, and `purpose` is the use, such as "training".
+        """
         self.use("file", entry.source, entry.format)
         self._add("objects", entry, count, used=True, reason=purpose)
 
@@ -144,9 +147,10 @@ class Ledger:
             self._files[item.path] = item
 
     def _add(self, kind: Kind, entry: ImageEntry, count: int, *, used: bool, reason: str) -> None:
-        """Records that objects or an image inside an annotation file are used or excluded.
+        """Records `count` of an image's objects, or its embedded image, as used or excluded.
 
-        Nothing is recorded if `count` is 0.
+        `entry` is the image's annotations. `reason` is the purpose, such as "training", or the
+        reason for the exclusion. Nothing is recorded if `count` is 0.
         """
         if count:
             image = entry.path or entry.image

@@ -69,7 +69,10 @@ class Shape:
         return int(self.outline is not None) + len(self.keypoints)
 
     def keypoint_rows(self, names: Sequence[str]) -> list[tuple[float, float, int]]:
-        """Returns x, y and visibility for each keypoint in `names`, or zeros if unlabelled."""
+        """Returns (x, y, visibility) for each keypoint in `names`, or zeros if it is unlabelled.
+
+        The visibility is COCO's: 1 for occluded and 2 for visible.
+        """
         rows = {}
         for name, y, x in self.keypoints:
             visibility = OCCLUDED if name in self.occluded_keypoints else VISIBLE
@@ -153,7 +156,7 @@ class ImageEntry:
 
     @property
     def num_objects(self) -> int:
-        """The number of annotated objects, including those not convertible to a box (lines)."""
+        """The number of annotated objects, including those that give no box, such as lines."""
         return len(self.shapes) + len(self.unread)
 
 

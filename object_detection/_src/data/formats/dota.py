@@ -35,7 +35,7 @@ def read(document: Document) -> AnnotationFile | None:
 
 
 def _is_row(line: str) -> bool:
-    """Returns whether a line is part of DOTA's header, or is eight numbers and a name."""
+    """Returns whether a line is part of DOTA's header, or starts with eight numbers and a name."""
     are_numbers = [is_number(word) for word in words_in(line)[: _NUM_COORDINATES + 1]]
     return are_numbers == [True] * _NUM_COORDINATES + [False] or bool(_HEADER.match(line))
 

@@ -115,7 +115,7 @@ def _items(objects: list[Item] | dict[str, Any], place: str) -> list[Item]:
 
 
 def _field(fields: dict[str, Any], keys: Sequence[str], place: str) -> Any:
-    """Returns the value of the first of `keys` that `fields` has."""
+    """Returns the value of the first of `keys` that is set in `fields`, or raises `UserError`."""
     for key in keys:
         if fields.get(key) is not None:
             return fields[key]
@@ -178,9 +178,10 @@ def _card_classes(folder: Folder, directory: str) -> dict[str, str]:
 
 
 def _class_labels(card: object) -> Iterator[Any]:
-    """Yields the class names that a README.md's YAML header lists for the `objects` column.
+    """Yields each list of class names that a data set card gives for the `objects` column.
 
-    Each list is the `names` of a `class_label` entry.
+    `card` is the parsed YAML header of README.md. Each list is the `names` of a `class_label`
+    feature.
     """
     for objects in _dicts_in(card):
         if objects.get("name") == "objects":

@@ -48,7 +48,7 @@ def _split(line: str) -> tuple[str, list[str]]:
 
 
 def _is_row(line: str) -> bool:
-    """Returns whether a line is a KITTI row, and cannot be a row of normalized coordinates."""
+    """Returns whether a line is a KITTI row, with a box in pixels and a valid occlusion level."""
     _, values = _split(line)
     if len(values) - _NUM_VALUES not in (0, 1) or not all(map(is_number, values)):
         return False

@@ -64,8 +64,8 @@ def _drawings(task: dict[str, Any], document: Document) -> list[Drawing]:
 
     In Label Studio, a task is one image, and an annotation is one person's labels for it.
     Annotations are not merged here, because a later step compares all annotations of an image. If
-    some are marked as ground truth, the rest get `is_labelled=False`. A task without annotations
-    gives one entry with `is_labelled=False`.
+    some annotations are marked as ground truth, the rest get `is_labelled=False`. A task without
+    annotations gives one `ImageEntry` with `is_labelled=False`.
     """
     annotations = task.get("annotations") or task.get("completions") or []
     annotations = [each for each in annotations if not each.get("was_cancelled")]
@@ -132,7 +132,7 @@ def _is_point(region: Region) -> bool:
 
 
 def _json_min_drawing(task: dict[str, Any], document: Document) -> Drawing:
-    """Returns the entry and the regions of one image's item ("task") in a JSON-MIN export.
+    """Returns an `ImageEntry` and the drawn regions for one image (task) of a JSON-MIN export.
 
     The export has no fixed key for the drawn objects, so every list in `task` is searched for them.
     """
@@ -158,7 +158,7 @@ def _entry(data: dict[str, Any], document: Document, *, is_labelled: bool) -> Im
     if len(images) != 1:
         raise UserError(
             f"{path}: a Label Studio task names {len(images)} images, but each task must name "
-            f"exactly 1 image. The task's data is {str(data)[:80]}"
+            f"exactly 1 image. Correct or remove the task. The task's data is {str(data)[:80]}"
         )
     alias = _UPLOAD_PREFIX.sub("", images[0])
     return ImageEntry(images[0], path, in_fractions=True, alias=alias, is_labelled=is_labelled)

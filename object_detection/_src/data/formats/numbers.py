@@ -84,9 +84,10 @@ def number(value: object, place: str, mark: str | None = "") -> float:
 
 
 def confidence(value: object) -> float | None:
-    """Parses a model's score, or returns None unless it is a number strictly between 0 and 1.
+    """Parses a model's confidence score. Returns None if `value` is not strictly between 0 and 1.
 
-    Labelling tools give a person's labels a score of 1, and an integer may also be a track id.
+    The integers 0 and 1 are excluded, because labelling tools give manual labels a score of 1, and
+    because an integer may be a track id.
     """
     if value is None:
         return None

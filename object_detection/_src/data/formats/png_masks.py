@@ -32,7 +32,7 @@ def find_masks(folder: Folder) -> list[str]:
     A mask is a PNG in a folder such as masks/, or with a name such as a_mask.png for a.jpg.
 
     Raises:
-        UserError: The masks' values may be classes and not objects, and --format is not given.
+        UserError: The masks could be semantic masks, and --format is not given.
     """
     kinds = {path: _kind(folder.relative(path)) for path in folder.images}
     photo_stems = {names.stem(path) for path, kind in kinds.items() if not kind}
@@ -76,7 +76,10 @@ def read(document: Document) -> AnnotationFile:
 
 
 def object_masks(document: Document) -> tuple[dict[int, CroppedMask], Size]:
-    """Decodes a PNG of object numbers. Returns each object's mask by number, and the PNG's size."""
+    """Splits an instance mask PNG into one binary mask per object.
+
+    Returns the masks by pixel value (the object's number), and the PNG's height and width.
+    """
     numbers = _decode(document)
     height, width = numbers.shape
     # The boxes of all objects are found in one pass, from the ends of each row's runs.
@@ -115,7 +118,10 @@ def _decode(document: Document) -> np.ndarray:
 
 
 def _kind(relative_path: str) -> str:
-    """Returns the word, such as "mask", that marks an image as a mask, or "" if there is none."""
+    """Returns the word in a PNG's file or folder name that marks it as a mask, or else "".
+
+    A file name suffix is returned with its underscore, such as "_mask" for a_mask.png.
+    """
     *folders, name = names.parts(relative_path)
     if not name.endswith(".png"):
         return ""
@@ -135,8 +141,9 @@ def _image_stem(mask_path: str) -> str:
 def _are_instance_masks(paths: list[str], folder: Folder) -> bool:
     """Returns whether the PNGs are clearly instance masks, as opposed to semantic masks.
 
-    Objects are numbered 1, 2, 3... in each image, and their count varies. Class numbers have gaps
-    where a class is absent, or are the same few in every image.
+    Instance masks are recognized by pixel values that run 1, 2, 3... without gaps, up to a count
+    that varies between images. In semantic masks, the values have gaps where a class is absent, or
+    are the same few in every image.
     """
     examined = paths[:: 1 + len(paths) // _MAX_EXAMINED]
     counts = []

@@ -28,8 +28,8 @@ def is_number(word: str) -> bool:
 def is_in_format(document: Document, is_row: RowTest) -> bool:
     """Returns whether a text file is in the format whose lines `is_row` recognizes.
 
-    An empty or malformed file also gives True if it is named after an image, and the first label
-    file in its directory is in that format.
+    An empty or malformed file also gives True if it is named after an image, and the first
+    non-empty label file in its directory is in that format.
     """
     if _starts_with_row(document, is_row):
         return True

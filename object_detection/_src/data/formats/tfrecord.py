@@ -45,7 +45,10 @@ def read(document: Document) -> AnnotationFile | None:
         index = RecordIndex([folder.on_disk(path)])
         label_map = label_map_in(folder)
     except OSError as error:
-        raise UnreadableError(f"The file {path} cannot be read: {error.strerror}.") from None
+        raise UnreadableError(
+            f"The file {path} cannot be read: {error.strerror}. Check its permissions, or copy it "
+            "again."
+        ) from None
     names, ids = _classes(label_map)
     annotations = AnnotationFile([])
     warnings: set[str] = set()

@@ -262,7 +262,10 @@ def _opened(encoded: bytes) -> Iterator[ImageFile.ImageFile]:
 
 
 def encode_image(pixels: NDArray[Any], kind: str) -> bytes:
-    """Encodes pixels as an image file of `kind` "PNG", or "JPEG" (quality 95, no subsampling)."""
+    """Encodes pixels as an image file in the Pillow format `kind`, such as "PNG" or "JPEG".
+
+    A JPEG is written at quality 95, without chroma subsampling.
+    """
     options: dict[str, Any] = {}
     if kind == "JPEG":
         options = {"quality": 95, "subsampling": 0}

@@ -103,7 +103,7 @@ def _chunk(kind: bytes, content: bytes) -> bytes:
 
 
 def _leading_chunks(encoded: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """Yields the type and data of a PNG's first seven chunks, the number `to_png` writes."""
+    """Yields the type and data of a PNG's first seven chunks, as many as `to_png` writes."""
     position = len(_SIGNATURE)
     for _ in _CHUNKS:
         length = int.from_bytes(encoded[position : position + 4], "big")
@@ -113,7 +113,7 @@ def _leading_chunks(encoded: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 
 def _deflated(data: bytes) -> bytes:
-    """Compresses data to raw deflate blocks that end on a byte boundary, so more can follow."""
+    """Compresses data to raw deflate blocks, byte-aligned so that more blocks can be appended."""
     compressor = zlib.compressobj(wbits=-zlib.MAX_WBITS, strategy=zlib.Z_RLE)
     return compressor.compress(data) + compressor.flush(zlib.Z_SYNC_FLUSH)
 

@@ -190,6 +190,7 @@ def _natural_sort_key(name: str) -> tuple[int, str]:
 def _with_plain_spaces(name: str) -> str:
     """Replaces no-break spaces in a name with ordinary spaces.
 
-    No-break spaces come from pasted text. A user who later types the name would not match them.
+    Pasted text often has no-break spaces. They are replaced so that the name matches when a user
+    later types it with ordinary spaces.
     """
     return name.replace("\xa0", " ").replace("\u202f", " ")

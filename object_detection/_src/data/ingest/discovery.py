@@ -181,10 +181,10 @@ def _unsupported_format_heading(name: str | None) -> str:
 
 
 def apply_reserved_labels(annotations: AnnotationFile, ledger: Ledger) -> None:
-    """Handles LabelMe's two special class names in `annotations`, in place.
+    """Turns "__ignore__" objects into ignored regions, and removes "_background_" objects.
 
-    Objects labelled "__ignore__" become ignored regions. Objects labelled "_background_" are
-    removed.
+    These two class names are reserved by LabelMe. `annotations` is changed in place, and the
+    removals are recorded in `ledger`, the log of used and skipped data.
     """
     annotations.classes = [name for name in annotations.classes if name not in (IGNORE, BACKGROUND)]
     for entry in annotations.entries:
@@ -261,7 +261,7 @@ def match_images(reading: Reading, folder: Folder, matcher: ImageMatcher) -> Non
 def _mark_empty_files_unlabelled(
     reading: Reading, classes: Mapping[tuple[str, str], set[str]]
 ) -> None:
-    """Marks empty label files as not labelled, if they lie among labels of another format.
+    """Marks empty label files as not labelled, if their folder has labels in another format.
 
     In such a folder, an empty .txt file counts as "no objects" only if there is a class list, or if
     other .txt files in the folder have objects. `classes` is the result of `classes_by_origin`.
@@ -278,11 +278,12 @@ def _mark_empty_files_unlabelled(
 
 
 def _drop_secondary_entries(reading: Reading, ledger: Ledger) -> None:
-    """Leaves out an image's labels in a low-priority format, such as KITTI, if it has others.
+    """Drops labels in a low-priority format, such as KITTI, if the image also has other labels.
 
-    Such formats have `is_secondary` set, and their files often remain beside a converted copy. If
-    most images of one annotation file or folder have other labels, its remaining images are left
-    out too. They were probably removed from the converted copy, or have only classes that it omits.
+    Such formats have `is_secondary` set, because their files often remain beside a copy that was
+    converted to another format. If most images of one annotation file or folder have other labels,
+    the labels of its remaining images are dropped too, because the conversion probably omitted
+    those images or their classes on purpose.
     """
     secondary = [entry for entry in reading.matches if _FORMATS_BY_NAME[entry.format].is_secondary]
     labelled = {entry.path for entry in reading.matches.keys() - secondary}
@@ -340,8 +341,9 @@ def _belongs_to_other_subset(
 def _belongs_to_other_split(entry: ImageEntry, match: ImageMatch, matcher: ImageMatcher) -> bool:
     """Returns whether a mask was matched to another split's image with the same file name.
 
-    For example, val/masks/0.png is not about train/images/0.jpg. `_belongs_to_other_subset` misses
-    this, because it takes "masks" for the name of a subset that has no images.
+    For example, val/masks/0.png does not label train/images/0.jpg. `_belongs_to_other_subset`
+    misses this mismatch, because that function treats "masks" as the name of a subset without
+    images.
     """
     if not _FORMATS_BY_NAME[entry.format].find_label_images:
         return False

@@ -42,11 +42,11 @@ class LabelledData:
 
     @property
     def ledger(self) -> Ledger:
-        """The log of used and skipped files. It does not yet list the usable images."""
+        """The log of used and skipped data. The usable images are added only after splitting."""
         return self.sources[0].folder.ledger
 
     def record_unused_files(self) -> None:
-        """Records in the ledger why each remaining image and file is not used."""
+        """Records why each remaining image and file is unused, in `ledger`, the data usage log."""
         for source in self.sources:
             entries = [sample.entry for sample in source.samples]
             leftovers.record_unused(source.reading, entries, source.folder)

@@ -47,8 +47,9 @@ UNLABELLED = "no annotation"  # The reason for leaving out an image without labe
 def report_failures(reading: Reading, folder: Folder) -> None:
     """Reports each file that could not be parsed.
 
-    It is an error if skipping the file could lose annotations, and otherwise a warning. A file in a
-    known but unsupported format causes neither if its image has labels in another format.
+    The report is an error if skipping the file could lose annotations, and otherwise a warning. A
+    file in a known but unsupported format is skipped silently if its image has labels in another
+    format.
     """
     labelled = {entry.path for entry in reading.matches}
     unlabelled = {names.stem(path) for path in folder.images if path not in labelled}

@@ -204,7 +204,7 @@ class ImageMatcher:
         return ImageMatch(found, rank, self.addresses[found[0]])
 
     def _known_suffix(self, source_address: Address, written_address: Address) -> Address:
-        """Reduces an absolute image path's folders to the trailing ones that exist in the data set.
+        """Returns the trailing folder names of an absolute image path that exist in the data set.
 
         Such a path usually comes from another machine. `written_address` holds the path's folder
         names, and `source_address` those of the annotation file. The longest suffix of

@@ -71,7 +71,7 @@ def open_pictures(
 ) -> dict[ImageEntry, StoredImage]:
     """Decodes each annotated image, and returns its metadata, keyed by its `ImageEntry`.
 
-    An entry whose image cannot be decoded is left out with a warning. If too many images cannot be
+    An image that cannot be decoded is left out with a warning. If too many images cannot be
     decoded, an error is reported. `inspected` has the results of `inspect_picture` for any embedded
     images that the caller has already decoded.
     """
@@ -129,7 +129,11 @@ def _inspect(entry: ImageEntry, place: str, folder: Folder) -> StoredImage | str
 
 
 def inspect_picture(encoded: bytes, place: str, findings: Findings) -> StoredImage | str:
-    """Returns the metadata of an image file, or an error message that starts with `place`."""
+    """Decodes an image file's bytes, and returns its metadata or, on failure, an error message.
+
+    The message starts with `place`, the image's location. `findings` receives a warning if the
+    image has more than 8 bits per channel and needs min-max scaling.
+    """
     try:
         info = inspect_image(encoded, thorough=True)
     except BadImageError as error:

@@ -133,7 +133,10 @@ class CheckedSample:
         return replace(self, parts=parts)
 
     def use(self, purpose: str) -> None:
-        """Records in the ledger that the image and its objects are used, such as for "training"."""
+        """Records that the image and its objects are used for `purpose`, such as "training".
+
+        The record goes to the ledger, the log of used and skipped data.
+        """
         ledger = self.folder.ledger
         ledger.record_image(self.entry, used=True, reason=purpose)
         for part in self.parts:
@@ -141,7 +144,10 @@ class CheckedSample:
                 ledger.use_objects(part.entry, len(part.objects), purpose)
 
     def leave_out(self, reason: Reason) -> None:
-        """Records in the ledger that the image, its objects and its label files are not used."""
+        """Records that the image, its objects and its label files are not used, for `reason`.
+
+        The record goes to the ledger, the log of used and skipped data.
+        """
         ledger = self.folder.ledger
         ledger.record_image(self.entry, used=False, reason=reason.text)
         for part in self.parts:
@@ -160,8 +166,8 @@ def check_samples(
     a box, such as lines. Warnings and errors are reported to `folder.ledger.findings`.
 
     Args:
-        images: For each image, the entries that annotate it.
-        pictures: The metadata of each entry's image.
+        images: For each image, its annotations from each file that labels it.
+        pictures: Maps each `ImageEntry` in `images` to the metadata of its image file.
         folder: The data set's files.
     """
     ledger = folder.ledger

@@ -65,7 +65,8 @@ def skip_or_warn_of_empty_images(
     """Returns `samples`, minus the images without objects if --unlabelled_images is "skip".
 
     If the flag is not given and most images have no objects, a warning is given. Such images may
-    simply not be labelled yet, which COCO, CVAT and other formats cannot express.
+    not be labelled yet, because COCO, CVAT and other formats store an unlabelled image in the same
+    way as an image without objects.
     """
     ledger = folder.ledger
     empty = [sample for sample in samples if not sample.shapes]

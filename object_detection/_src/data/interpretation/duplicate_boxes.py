@@ -1,4 +1,4 @@
-"""Removes duplicate boxes from an image's annotations, since a detector predicts one per object."""
+"""Removes duplicate boxes from annotations, because a detector predicts one box per object."""
 
 import collections
 from collections.abc import Mapping, Sequence
@@ -38,7 +38,8 @@ def drop_duplicate_boxes(pictures: Mapping[ImageEntry, StoredImage], ledger: Led
 def without_duplicate_boxes(sample: CheckedSample) -> CheckedSample:
     """Returns a copy of `sample` without duplicate objects, which merging classes can create.
 
-    The rule is that of `drop_duplicate_boxes`, and the removals are recorded in the ledger.
+    Duplicates have the same class and box, as in `drop_duplicate_boxes`. The removals are recorded
+    in the ledger, the log of used and skipped data.
     """
     pairs = zip(sample.shapes, sample.boxes.tolist(), strict=True)
     shapes = [replace(shape, box=tuple(box)) for shape, box in pairs]
@@ -47,7 +48,10 @@ def without_duplicate_boxes(sample: CheckedSample) -> CheckedSample:
 
 
 def _distinct_rows(shapes: Sequence[Shape], scale: Sequence[int]) -> list[int]:
-    """Returns the indices of `shapes` without duplicates. `scale` converts box edges to pixels."""
+    """Returns the indices of the objects in `shapes` that remain once duplicates are removed.
+
+    `scale` holds four factors, which convert a box's ymin, xmin, ymax and xmax to pixels.
+    """
     kept: list[int] = []
     slots_by_box: dict[object, list[int]] = collections.defaultdict(list)  # Positions in `kept`.
     for row, shape in enumerate(shapes):

@@ -82,9 +82,9 @@ class Merger:
     def _preference(self, entry: ImageEntry) -> tuple[object, ...]:
         """Returns a sort key that puts the best of an image's duplicate annotations first.
 
-        The entry with the most masks, keypoints and crowds comes first. Ties go to the preferred
-        format, then to an entry that is assigned to a data split, and then to an entry with
-        objects.
+        The annotation with the most masks, keypoints and crowds comes first. Ties go to the
+        preferred format, then to an annotation that is assigned to a data split, and then to an
+        annotation with objects.
         """
         completeness = sum(shape.completeness + shape.is_crowd for shape in entry.shapes)
         return -completeness, self.formats.index(entry.format), not entry.splits, not entry.shapes
@@ -107,7 +107,7 @@ class Merger:
         return labels
 
     def _without_copies(self, entries: list[ImageEntry]) -> dict[ImageEntry, MatchRank]:
-        """Drops each annotation of an image that has the same objects as one earlier in `entries`.
+        """Drops duplicates from one image's annotations, `entries`, keeping the first of each.
 
         Returns:
             The remaining entries, each mapped to a `MatchRank`, which says how reliably it was
@@ -153,7 +153,7 @@ class Merger:
     def _join(self, labels: Labels, entry: ImageEntry) -> None:
         """Appends `entry` to an image's annotations, `labels`, if it adds different objects.
 
-        Otherwise the two annotations contradict each other, and an error is reported.
+        Otherwise `entry` contradicts `labels`, and an error is reported.
         """
         first = labels[0]
         if not self._are_complementary(labels, [entry]):

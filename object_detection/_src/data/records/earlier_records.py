@@ -79,7 +79,7 @@ class EarlierRecords:
         """Returns these records, minus the annotations that a new data set replaces.
 
         If a record's image is also in the new data, the record's objects of the newly labelled
-        classes are removed. The whole record is dropped if its annotations covered only those.
+        classes are removed. The whole record is dropped if it was labelled for no other class.
 
         Args:
             classes_by_key: For the file hash (`image_key`) of each image in the new data, the ids

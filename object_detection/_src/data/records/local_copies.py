@@ -85,6 +85,7 @@ def _download(path: str, on_bytes: Callable[[int], object]) -> TemporaryFile:
     except OSError as error:
         raise UserError(
             f"The TFRecord file {path} cannot be copied to {tempfile.gettempdir()}: "
-            f"{error.strerror}."
+            f"{error.strerror}. Check your access to the remote storage, or set TMPDIR to a folder "
+            "with more free space."
         ) from None
     return copy

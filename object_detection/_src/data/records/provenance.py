@@ -132,7 +132,7 @@ def _prepared_folders(index: RecordIndex) -> list[str]:
 
 
 def _appearances(index: RecordIndex, numbers: Sequence[int]) -> Iterator[np.ndarray]:
-    """Yields each readable record's descriptor for finding duplicates (see `appearance_of`)."""
+    """Yields a thumbnail and box mask [16, 16, 4] per readable record, for finding duplicates."""
     parse = ExampleParser()
     for number in Counter("Listing images", len(numbers)).over(numbers):
         try:

@@ -90,7 +90,8 @@ class RecordIndex:
                     self._scan(file, path, self._progress_callback(path, on_bytes))
             except OSError as error:
                 raise UserError(
-                    f"The TFRecord file {path} cannot be read: {error.strerror}."
+                    f"The TFRecord file {path} cannot be read: {error.strerror}. Check the path "
+                    "and the file's permissions."
                 ) from None
             self.file_starts.append(len(self._offsets))
 
@@ -119,7 +120,8 @@ class RecordIndex:
                 footer = file.read(_FOOTER.size)
         except OSError as error:
             raise UserError(
-                f"The TFRecord file {path} can no longer be read: {error.strerror}."
+                f"The TFRecord file {path} can no longer be read: {error.strerror}. Restore access "
+                "to the file, and start the run again."
             ) from None
         if footer != _FOOTER.pack(_checksum(data)):
             raise BadRecordError(
@@ -232,7 +234,7 @@ def starts_a_record(start: bytes) -> bool:
 def _copies_if_room(
     paths: Sequence[str], on_bytes: Callable[[int], object]
 ) -> dict[str, TemporaryFile]:
-    """Returns local copies of the remote files, or warns and returns none if the disk is full."""
+    """Returns local copies of the remote files, or warns and returns {} if disk space is short."""
     try:
         return local_copies(paths, on_bytes)
     except NoRoomError as error:

@@ -86,7 +86,9 @@ def labelled_ids_of(
 ) -> frozenset[int] | None:
     """Returns the ids of the classes that an image was labelled for, or None for all.
 
-    The arguments are those of `labelled_image`.
+    `sample.labelled_classes` is used if it is set, and otherwise the argument `labelled_classes`.
+    `ids` holds the class id for each name as the annotations spell it, and `names` the class names
+    by id.
     """
     if sample.labelled_classes is None:
         if labelled_classes is None:
@@ -171,7 +173,10 @@ def _upright_image_bytes(sample: CheckedSample) -> bytes:
             return encoded
         pixels = apply_orientation(decode_image(encoded), picture.orientation)
     except BadImageError as error:
-        raise UserError(f"The image {sample.path} can no longer be read: {error.detail}.") from None
+        raise UserError(
+            f"The image {sample.path} can no longer be read: {error.detail}. Restore the image, "
+            "and run the command again."
+        ) from None
     return encode_image(pixels, "JPEG")
 
 

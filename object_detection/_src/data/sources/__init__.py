@@ -1,1 +1,1 @@
-"""Reads each source of labelled images, applies the class options, and joins several sources."""
+"""Reads data sources (paths or in-memory images), renames and selects classes, and joins them."""

@@ -42,14 +42,14 @@ _MIN_INVALID_SHARE = 0.05
 def shapes_of(
     item: MemoryItem, source: MemorySource, size: Size, place: str, *, with_keypoints: bool
 ) -> list[Shape]:
-    """Returns an image's objects, in the source's unit.
+    """Validates an in-memory image's label arrays, and returns one `Shape` per object.
 
-    Each `Shape.box` holds the four numbers as they were given, until `check_coordinates` converts
-    them.
+    Coordinates stay in the user's unit: pixels, or fractions of the image. Each `Shape.box` holds
+    the four numbers in the user's order, until `check_coordinates` converts them.
 
     Args:
         item: The image and its labels.
-        source: The source that `item` belongs to.
+        source: The in-memory data set that `item` belongs to.
         size: The image's height and width, in pixels.
         place: The image's location, which error messages start with.
         with_keypoints: Whether to read keypoints.
@@ -61,7 +61,10 @@ def shapes_of(
     if not boxes.size:
         boxes = boxes.reshape(0, 4)
     if boxes.ndim != 2 or boxes.shape[1] != 4:
-        raise UserError(f"{place}: the boxes have the shape {list(boxes.shape)}, not [N, 4].")
+        raise UserError(
+            f"{place}: the boxes have the shape {list(boxes.shape)}, not [N, 4]. Give one row of "
+            "four coordinates per box."
+        )
     if not np.isfinite(boxes).all():
         raise UserError(f"{place}: a box holds NaN or infinity. Remove that box.")
     count = len(boxes)
@@ -91,9 +94,9 @@ def shapes_of(
 
 
 def has_coco_visibilities(keypoints: Any) -> bool:
-    """Returns whether checked keypoints [N, K, 2 or 3] have COCO's visibility flag 2.
+    """Returns whether any of the keypoints [N, K, 2 or 3] has a visibility of 2, as in COCO.
 
-    In COCO, 1 means occluded and 2 means visible. In torchvision, 1 means visible.
+    The answer decides what a visibility of 1 means: occluded in COCO, but visible in torchvision.
     """
     return bool((np.asarray(keypoints)[..., 2:] == VISIBLE).any())
 
@@ -101,7 +104,12 @@ def has_coco_visibilities(keypoints: Any) -> bool:
 def check_coordinates(
     source: MemorySource, origin: str, pictures: Mapping[ImageEntry, StoredImage]
 ) -> None:
-    """Converts the boxes of the entries in `pictures` to ymin, xmin, ymax, xmax, in place.
+    """Validates in-memory boxes, and converts them to ymin, xmin, ymax, xmax, in place.
+
+    Args:
+        source: The in-memory data set, which declares the boxes' unit and format.
+        origin: The data set's name, for error messages.
+        pictures: Maps each image's annotations, which are modified, to the image's metadata.
 
     Raises:
         UserError: The boxes contradict the unit or the box format that the user declared.
@@ -134,14 +142,21 @@ def check_coordinates(
 def _check_unit(
     source: MemorySource, origin: str, numbers: NDArray[np.float64], entries: Sequence[ImageEntry]
 ) -> None:
-    """Raises `UserError` if boxes [N, 4] are not in the declared unit. Each box has an entry."""
+    """Raises `UserError` if boxes are normalized but declared as pixels, or the reverse.
+
+    Args:
+        source: The in-memory data set, which declares the unit.
+        origin: The data set's name, for error messages.
+        numbers: The boxes, [N, 4].
+        entries: For each box, the annotations of its image, for error messages.
+    """
     largest = numbers.max(axis=1)
     if source.normalized:
         row = int(largest.argmax())
         if largest[row] > MAX_NORMALIZED:
             raise UserError(
-                f"{entries[row].place}: the box {numbers[row].tolist()} is not from 0 to 1. For "
-                "coordinates in pixels, remove `normalized=True`."
+                f"{entries[row].place}: the box {numbers[row].tolist()} has coordinates outside "
+                "the range 0 to 1. For coordinates in pixels, remove `normalized=True`."
             )
         return
     # Among pixel boxes, a tiny box with integer coordinates is only a slip of the mouse.
@@ -155,29 +170,44 @@ def _check_unit(
 
 
 def _numbers(values: Any, what: str, place: str) -> NDArray[np.float64]:
-    """Returns a list, an array or a tensor as an array of floats. None gives an empty array."""
+    """Returns a list, an array or a tensor as an array of floats. None gives an empty array.
+
+    `what` names the values, such as "boxes", in the error for values that are not numbers.
+    """
     if values is None:
         return np.zeros(0)
     try:
         return np.array(np.asarray(values), np.float64)
     except (TypeError, ValueError) as error:
-        raise UserError(f"{place}: the {what} are not an array of numbers: {error}.") from None
+        raise UserError(
+            f"{place}: the {what} are not an array of numbers: {error}. Give them as a NumPy "
+            "array, or as lists of numbers."
+        ) from None
 
 
 def _rows(values: Any, count: int, noun: str, place: str) -> list[Any]:
-    """Returns the entries of a list, an array or a tensor, which must have one for each box."""
+    """Returns a list, an array or a tensor as a list, and checks that it has one item per box.
+
+    `count` is the number of boxes. `noun` names an item, such as "label", in error messages.
+    """
     rows = []
     if values is not None:
         if isinstance(values, str | bytes | Mapping) or not np.iterable(values):
             raise UserError(f"{place}: give a list with a {noun} for each box, not {values!r:.80}.")
         rows = list(values)
     if len(rows) != count:
-        raise UserError(f"{place} has {counted(count, 'box')}, but {counted(len(rows), noun)}.")
+        raise UserError(
+            f"{place} has {counted(count, 'box')}, but {counted(len(rows), noun)}. Give one {noun} "
+            "for each box."
+        )
     return rows
 
 
 def _name_of(label: Any, class_names: Mapping[int, str], place: str) -> str:
-    """Returns the class name that a label stands for. Without `class_names`, an id is its name."""
+    """Returns the class name for `label`, which is a class name or a class id.
+
+    If `class_names` is empty, an id is converted to text and used as the name.
+    """
     array = np.asarray(label)
     value = array.item() if array.size == 1 else None
     if isinstance(value, bytes):
@@ -185,7 +215,10 @@ def _name_of(label: Any, class_names: Mapping[int, str], place: str) -> str:
     if isinstance(value, str):
         return class_name(value, f"{place}: a box")
     if not (isinstance(value, int | float) and float(value).is_integer() and value >= 0):
-        raise UserError(f"{place}: the label {label!r:.80} is neither a class name nor an id.")
+        raise UserError(
+            f"{place}: the label {label!r:.80} is neither a class name nor an id. Give each box "
+            "one string or one non-negative integer."
+        )
     id_ = int(value)
     if not class_names:
         return str(id_)
@@ -220,8 +253,8 @@ def _encoded_mask(mask: Any, size: Size, place: str) -> Outline | None:
         )
     if pixels.dtype != bool and not np.isin(pixels, (0, 1, 255)).all():
         raise UserError(
-            f"{place}: a mask has values other than 0 and 1, or 255. Give each object its own "
-            "mask, and threshold any probabilities."
+            f"{place}: a mask is not binary. Its values must be 0 for the background, and 1 or 255 "
+            "for the object. Give each object its own mask, and threshold any probabilities."
         )
     cropped = CroppedMask.from_array(pixels)
     if not cropped.area:
@@ -230,7 +263,10 @@ def _encoded_mask(mask: Any, size: Size, place: str) -> Outline | None:
 
 
 def _coco_outline(segmentation: Any, place: str) -> Outline | None:
-    """Checks COCO's `segmentation`, which is an RLE or a list of polygons x, y, x, y and so on."""
+    """Validates a COCO `segmentation`, and returns it as a compressed RLE or a list of polygons.
+
+    Polygons with fewer than three points are dropped. Returns None if no segmentation remains.
+    """
     if segmentation is None:
         return None
     if isinstance(segmentation, Mapping) and {"size", "counts"} <= segmentation.keys():
@@ -239,8 +275,8 @@ def _coco_outline(segmentation: Any, place: str) -> Outline | None:
     for polygon in polygons:
         if polygon.ndim != 1 or len(polygon) % 2 or not np.isfinite(polygon).all():
             raise UserError(
-                f"{place}: a segmentation is neither COCO's RLE nor a list of polygons, each as "
-                "x, y, x, y and so on."
+                f"{place}: a segmentation is neither COCO's RLE nor a list of polygons. Give each "
+                "polygon as a flat list of numbers: x, y, x, y and so on."
             )
     return [polygon.tolist() for polygon in polygons if len(polygon) >= 6] or None
 
@@ -250,19 +286,19 @@ def _keypoints(
 ) -> tuple[list[tuple[Keypoint, ...]], list[frozenset[str]]]:
     """Returns each object's labelled keypoints, and the names of its occluded keypoints.
 
-    A keypoint is labelled unless it has NaN or a visibility of 0. A visibility of 1 is occluded.
+    A keypoint is labelled unless it has NaN or a visibility of 0. A visibility of 1 means occluded.
     """
     points = _numbers(values, "keypoints", place)
     if points.ndim != 3 or len(points) != count or points.shape[2] not in (2, 3):
         raise UserError(
             f"{place}: the keypoints have the shape {list(points.shape)}, not [{count}, K, 2] or "
-            f"[{count}, K, 3]."
+            f"[{count}, K, 3]. Give K keypoints for each box."
         )
     names = source.keypoint_names or numbered(points.shape[1])
     if len(names) != points.shape[1]:
         raise UserError(
             f"{place}: each object has {counted(points.shape[1], 'keypoint')}, but "
-            f"`keypoint_names` has {len(names)}."
+            f"`keypoint_names` has {len(names)}. Give one name for each keypoint."
         )
     is_labelled = np.asarray(np.isfinite(points).all(axis=2) & (points[..., 2:] > 0).all(axis=2))
     yx = points[..., 1::-1]

@@ -68,7 +68,7 @@ class KnownClasses:
         if nearest:
             text = f"Did you mean {' or '.join(repr(by_folded[name]) for name in nearest)}? "
         listed = first_few([repr(name) for name in self.names], _MAX_NAMES_LISTED)
-        return f"{text}Its classes are {listed}."
+        return f"{text}The data's classes are {listed}."
 
 
 def without(options: ReadingOptions) -> ReadingOptions:
@@ -80,7 +80,7 @@ def without(options: ReadingOptions) -> ReadingOptions:
 
 
 def as_stored(options: ReadingOptions) -> ReadingOptions:
-    """Returns `options` with the class options as lists and dicts of strings, to store as JSON."""
+    """Returns `options` with `classes` and `rename_classes` as lists or dicts, to store as JSON."""
     stored = without(options)
     if options.get("classes") is not None:
         stored["classes"] = _texts(options["classes"])
@@ -138,7 +138,10 @@ def new_names(options: ReadingOptions, known: KnownClasses) -> dict[str, str]:
 
 
 def _pairs_in(text: str, known: KnownClasses) -> list[tuple[str, str]]:
-    """Splits text such as "cat,dog=animal,car=vehicle" into pairs of old names and a new name."""
+    """Splits the text of `rename_classes` into pairs of (comma-separated old names, new name).
+
+    For example, "cat,dog=animal,car=vehicle" gives ("cat,dog", "animal") and ("car", "vehicle").
+    """
     pairs = []
     rest = text
     while rest.strip(", "):

@@ -44,7 +44,7 @@ class MemorySource:
 
 @dataclass(frozen=True)
 class SourceGroup:
-    """One or more sources, with reading options that apply only to them."""
+    """One or more paths or in-memory data sets, with reading options that apply only to them."""
 
     parts: Sequence["DataSource"]
     options: ReadingOptions = field(default_factory=ReadingOptions)

@@ -47,7 +47,7 @@ def read_files(
 
     Args:
         data: The path of a folder, a zip archive or one annotation file.
-        name: The source's short name.
+        name: A short name for this data, which tells it apart from other data in the same run.
         findings: Receives notes and warnings.
         options: Options that decide how ambiguous files are read.
         with_keypoints: Whether to read keypoints.

@@ -80,7 +80,9 @@ def read_memory(
 def _load_entries(
     source: MemorySource, origin: str, findings: Findings, *, with_keypoints: bool
 ) -> tuple[dict[ImageEntry, StoredImage | str], int]:
-    """Loads every image once.
+    """Loads and checks every image of an in-memory data set, and converts its labels.
+
+    `origin` is the data set's name, for messages.
 
     Returns:
         A pair. The first item maps each image's annotations to the image's metadata, or to an error
@@ -126,7 +128,7 @@ def _load_entries(
 
 
 def _load(source: MemorySource, index: int, place: str) -> MemoryItem:
-    """Loads one item, and starts the message of any `UserError` with `place`."""
+    """Loads the image and labels at `index`. Any `UserError` is prefixed with `place`."""
     try:
         return source.load(index)
     except UserError as error:
@@ -141,10 +143,10 @@ def _suffix_of(image: bytes | NDArray[np.uint8]) -> str:
 
 
 def _uncompressed(image: bytes | NDArray[np.uint8]) -> bytes:
-    """Returns an image file's bytes, or an array as a PPM file.
+    """Returns the bytes that are hashed to identify an image.
 
-    The result is hashed to identify the image. A PNG would not do, because its bytes depend on the
-    machine's zlib.
+    An encoded image is returned unchanged, and an array is encoded as PPM. PNG is not used, because
+    its bytes depend on the machine's zlib.
     """
     if isinstance(image, bytes):
         return image
@@ -152,7 +154,7 @@ def _uncompressed(image: bytes | NDArray[np.uint8]) -> bytes:
 
 
 def _encoded(source: MemorySource, index: int, digest: str, place: str) -> bytes:
-    """Loads an image again, and returns its file's bytes, or an array as a lossless PNG.
+    """Loads an image again, and returns it encoded. An array is encoded as a lossless PNG.
 
     Raises:
         UserError: The image no longer has the hash `digest`, so its labels may not fit it.
@@ -161,7 +163,7 @@ def _encoded(source: MemorySource, index: int, digest: str, place: str) -> bytes
     if hashlib.sha256(_uncompressed(image)).hexdigest() != digest:
         raise UserError(
             f"{place} has changed since its labels were read. A data set must give the same image "
-            "each time, so turn off any random augmentation in it."
+            "each time, so turn off the data set's random augmentation."
         )
     if isinstance(image, bytes):
         return image

@@ -1,4 +1,4 @@
-"""Joins the images of several sources, each of which is labelled for its own classes."""
+"""Joins several sources (paths or in-memory data sets), each labelled for its own classes."""
 
 import collections
 from collections.abc import Sequence
@@ -19,12 +19,12 @@ _MAX_COMPARED = 8  # Limits the comparisons per image where many files are ident
 def joined_samples(
     sources: Sequence[SourceData], findings: Findings, *, each_labels_all: bool
 ) -> list[CheckedSample]:
-    """Returns the images of all sources, and merges the copies of an image that several label.
+    """Returns the images of all sources, merging the labels of identical images across sources.
 
-    With several sources, each image's path starts with its source's name, and `labelled_classes` is
-    set if the source has no object of some class. A source's declared list of classes is not used
-    for that, because labelling tools list every class of a project, whether or not anyone looked
-    for it.
+    A source is one path or in-memory data set. With several sources, each image's path starts with
+    its source's name. If a source has no object of some class, its images get `labelled_classes`,
+    the classes that the source does have. The source's declared class list is ignored here, because
+    labelling tools list every class of a project, including classes that nobody labelled.
 
     Args:
         sources: The sources, with one spelling for each class.
@@ -78,7 +78,11 @@ def _labelled_classes(sources: Sequence[SourceData]) -> list[frozenset[str]]:
 def _description(
     source: SourceData, own: frozenset[str], all_classes: frozenset[str], labels_all: bool
 ) -> str:
-    """Returns a note on a source's size, and on the classes that it is not labelled for."""
+    """Returns a note for the user: a source's number of images, and the classes that it lacks.
+
+    `own` holds the classes that the source is labelled for. If `labels_all` is set, the source
+    counts as labelled for every class, so no class is listed.
+    """
     text = f"{source.name}: {counted(len(source.samples), 'image')}"
     lacking = sorted(all_classes - own)
     if labels_all or not lacking:
@@ -90,9 +94,10 @@ def _description(
 def _merge_into(
     samples: list[CheckedSample], rows: Sequence[int], new: CheckedSample, findings: Findings
 ) -> bool:
-    """Merges an image's labels into its copy from an earlier source. Returns True on success.
+    """Merges an image's labels into an identical image from an earlier source, if possible.
 
-    Copies stay apart if they are in different splits, or disagree about a class that both label.
+    Returns whether the labels were merged. Two images are not merged if they are in different
+    splits, or if their boxes differ for a class that both are labelled for.
 
     Args:
         samples: The images so far. The merged image replaces the earlier one.
@@ -132,9 +137,11 @@ def _agree(first: CheckedSample, second: CheckedSample, classes: frozenset[str])
 
 
 def _merged(main: CheckedSample, other: CheckedSample, shared: frozenset[str]) -> CheckedSample:
-    """Returns `main` with the labels of its copy `other`, and records the copy in the ledger.
+    """Returns `main` with the labels of the identical image `other` added.
 
-    The objects of the `shared` classes are taken from the copy that has more masks and keypoints.
+    `shared` holds the classes that both images are labelled for. Their objects are taken from the
+    image that has more masks and keypoints. `other` is recorded as a skipped copy in the ledger,
+    the log of used and skipped data.
     """
 
     def details(sample: CheckedSample) -> int:

@@ -39,10 +39,10 @@ def read_sources(
     with_keypoints: bool,
     earlier_classes: LabelMap | None = None,
 ) -> list[SourceData]:
-    """Reads and checks each source in `data`, and gives each class one spelling in all of them.
+    """Reads and checks each path or in-memory data set in `data`, and unifies class spellings.
 
-    The class options of a `SourceGroup` are applied. Those in `options` are left to the caller. The
-    arguments are those of `read_labelled_data`.
+    A `SourceGroup`'s own `classes` and `rename_classes` are applied here. The caller must apply the
+    `classes` and `rename_classes` in `options`. The arguments are those of `read_labelled_data`.
     """
     class_options.check_syntax(options)
     if not paths_in(data):
@@ -53,7 +53,7 @@ def read_sources(
 
 
 class _Reader:
-    """Walks through nested groups of sources, and reads each path or sequence."""
+    """Reads each path or in-memory data set in a `DataSource`, including nested `SourceGroup`s."""
 
     def __init__(
         self,
@@ -75,7 +75,10 @@ class _Reader:
         self._split_folders = _split_folders(list(map(files.absolute, paths_in(data))))
 
     def read(self, source: DataSource, options: ReadingOptions) -> list[SourceData]:
-        """Reads `source`. A group's own options take precedence over `options`."""
+        """Returns one `SourceData` for each path or in-memory data set in `source`.
+
+        A `SourceGroup`'s own options take precedence over `options`.
+        """
         if not isinstance(source, SourceGroup):
             return [self._read_leaf(source, options)]
         options = class_options.without(options) | source.options
@@ -123,7 +126,7 @@ class _Reader:
         return data
 
     def _unique_name(self, source: str | MemorySource) -> str:
-        """Returns a name for a source that no other source has, such as "photos" or "photos-2"."""
+        """Returns a unique short name for `source`, such as "photos", or "photos-2" if taken."""
         if isinstance(source, MemorySource):
             stem = source.kind
         else:
@@ -163,10 +166,11 @@ class _Reader:
 
 
 def _split_folders(paths: Sequence[str]) -> dict[str, str]:
-    """Returns the folder of each path's split, for the paths that are the splits of one data set.
+    """Finds the paths that are splits of one data set, and maps each to its split's folder.
 
-    Such paths are photos/train and photos/valid, or a labels.json in each of these folders. If all
-    paths lie in the same folder, such as dev/, that folder is not taken for a split.
+    Examples are photos/train and photos/valid, or a labels.json in each of these folders. A folder
+    such as dev/ counts as a split only if another of the paths is in a sibling folder that is named
+    after a different split.
     """
     folders = {}
     splits_by_parent = collections.defaultdict(set)
@@ -190,7 +194,11 @@ def _last_name(path: str) -> str:
 
 
 def _identified_by_content(data: SourceData) -> SourceData:
-    """Returns `data`, identified by a hash of its images and labels, because it has no path."""
+    """Returns `data` with `identity` set to a hash of its images and its objects' class names.
+
+    This is for data that no path identifies: data in memory, or a `SourceGroup` with its own
+    options.
+    """
     digest = hashlib.sha256()
     for sample in data.samples:
         class_names = [shape.name for shape in sample.shapes]

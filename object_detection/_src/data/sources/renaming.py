@@ -43,7 +43,9 @@ def with_common_spellings(
 ) -> list[SourceData]:
     """Returns the sources with one spelling for each class, such as "car" for "Car" and "car".
 
-    The arguments after `sources` are those of `unify_spellings`, which does this within a source.
+    `earlier` holds the class names of the model that is being fine-tuned, which are never merged
+    with each other. `choice` is the value of --similar_classes: "merge", "keep", or None to decide
+    from the names.
     """
     if len(sources) == 1:
         return list(sources)
@@ -211,8 +213,8 @@ def _with_only(
 ) -> SourceData:
     """Returns `source` with only the classes in `kept`.
 
-    An image that is left without objects is a background image, unless `skips_empty` is set. An
-    image that was labelled for none of the classes is left out.
+    An image that loses all its objects becomes a background image, or is left out if `skips_empty`
+    is set. An image that was labelled for none of the kept classes is left out.
     """
     own_classes = source.object_counts().keys()
     has_only_other_classes = bool(own_classes) and own_classes.isdisjoint(kept)

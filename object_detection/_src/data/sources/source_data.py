@@ -1,4 +1,4 @@
-"""Holds what was read from one source, before the classes of all sources are numbered."""
+"""Holds the images and classes of one path or in-memory data set, before ids are assigned."""
 
 import collections
 from collections.abc import Iterable, Mapping, Sequence

@@ -50,7 +50,10 @@ class Splits:
 
 
 class _OwnSplits(NamedTuple):
-    """The training and evaluation splits that one source defines. A name is None if it has none."""
+    """The training and evaluation splits that one source (path or in-memory data set) defines.
+
+    `train_name` or `eval_name` is None if the source has no such split.
+    """
 
     train_name: str | None
     eval_name: str | None
@@ -193,7 +196,11 @@ def choose_evaluation(
 def _own_splits(
     samples: Sequence[CheckedSample], train_name: str | None, eval_name: str | None
 ) -> _OwnSplits:
-    """Returns the splits that one source defines, preferring those with the given names."""
+    """Picks the training and evaluation splits from those that one source's images belong to.
+
+    `train_name` and `eval_name` are the splits that the user asked for. None prefers "train" and
+    then "trainval" for training, and "val" and then "test" for evaluation.
+    """
     splits = _by_split(samples)
     is_train_named = train_name in splits
     if not is_train_named:
@@ -218,10 +225,10 @@ def _own_splits(
 def _splits_by_source(
     samples: Sequence[CheckedSample], train_name: str | None, eval_name: str | None
 ) -> list[_OwnSplits]:
-    """Returns the splits that each of several sources defines.
+    """Returns the training and evaluation splits of each source (path or in-memory data set).
 
-    A source that consists only of a validation or a test split is never trained on. If there are
-    sources of both those kinds, the test split is not evaluated on either.
+    A source that consists only of a validation or a test split is never trained on. If one source
+    is only a validation split, any source that is only a test split is not used at all.
     """
     by_source = collections.defaultdict(list)
     for sample in samples:
@@ -248,8 +255,8 @@ def _splits_of_several(
     """Chooses the training and evaluation images of several sources.
 
     Each source keeps its own splits. From the sources without splits, some images are held out, so
-    that those sources' classes are evaluated too. Nothing is held out if the user gave `eval_name`,
-    or a source that consists only of an evaluation split.
+    that those sources' classes are evaluated too. Nothing is held out if `eval_name` is given, or
+    if some source consists only of an evaluation split.
     """
     sources = _splits_by_source(samples, train_name, eval_name)
     evaluation = [sample for own in sources for sample in own.evaluation]
@@ -264,7 +271,8 @@ def _splits_of_several(
     if eval_name and not _has_objects(evaluation):
         raise UserError(
             f"The split {eval_name} has no objects to evaluate on. Choose another split with "
-            f"{flag('eval_split')}, or omit it to hold out part of the training images."
+            f"{flag('eval_split')}, or omit {flag('eval_split')} to hold out part of the training "
+            "images."
         )
     if not _has_objects(evaluation):
         evaluation = []
@@ -311,7 +319,7 @@ def _draw_splits(samples: Sequence[CheckedSample], seen: SeenImages, findings: F
     scored = {sample for sample in samples if key_of(sample) in seen.scored}
     trained = set(_duplicates_of(samples, seen.trained, near_copies.NEAR_COPY))
     training, evaluation = draw_split(samples, trained=trained, scored=scored)
-    findings.note(f"Splits: {len(evaluation):,} images were drawn for evaluation")
+    findings.note(f"Splits: {len(evaluation):,} images are held out for evaluation")
     used = {*training, *evaluation}
     unused = (sample for sample in samples if sample not in used)
     return Splits(training, evaluation, dict.fromkeys(unused, _NEXT_TO_TRAINING))

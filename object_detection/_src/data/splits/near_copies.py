@@ -79,10 +79,10 @@ def has_match(queries: Appearances, others: Appearances, tolerance: Tolerance) -
 def copies_with_other_classes(
     first: Sequence[CheckedSample], second: Sequence[CheckedSample]
 ) -> Iterator[tuple[int, int]]:
-    """Yields index pairs of copies, one in each list, that are labelled for different classes.
+    """Yields (i, j) where `first[i]` duplicates `second[j]` but is labelled for other classes.
 
-    Such copies have different boxes, so their appearances differ. They are compared here by the
-    boxes of the classes that both are labelled for.
+    `has_match` can miss such duplicates, because it compares all boxes as well as the thumbnails.
+    This function compares only the boxes of the classes that both images are labelled for.
     """
     groups = itertools.product(_by_labelled_classes(first), _by_labelled_classes(second))
     for (first_classes, first_rows), (second_classes, second_rows) in groups:
@@ -107,7 +107,7 @@ def copies_with_other_classes(
 def _by_labelled_classes(
     samples: Sequence[CheckedSample],
 ) -> list[tuple[frozenset[str] | None, list[int]]]:
-    """Returns each value of `labelled_classes` with the indices of the samples that have it."""
+    """Groups sample indices by the classes that the samples are labelled for (None for all)."""
     rows = collections.defaultdict(list)
     for row, sample in enumerate(samples):
         rows[sample.labelled_classes].append(row)

@@ -40,7 +40,7 @@ def only_starts_like_split(name: str) -> bool:
 
 
 def _is_ambiguous(name: str) -> bool:
-    """Returns whether a word such as "test" may be part of the subject, as in "test_tubes"."""
+    """Returns whether a split word in `name` may describe the images, as in "test_tubes"."""
     words = _words(name)
     from_split_on = itertools.dropwhile(lambda word: not names.split_in(word), words)
     return any(map(_is_subject, from_split_on)) and _UNAMBIGUOUS_WORDS.isdisjoint(words)

@@ -24,8 +24,8 @@ _OVERRULED = (
 def mark_splits(entries: Sequence[ImageEntry], folder: Folder, matcher: ImageMatcher) -> None:
     """Assigns each annotated image to its splits, such as "train", by setting `entry.splits`.
 
-    The first of these sources that gives a split is used: the annotation itself, an index file such
-    as data.yaml, image lists such as train.txt, and the names of files and folders.
+    The split comes from the first of the following that gives one: the annotation itself, an index
+    file such as data.yaml, image lists such as train.txt, and the names of files and folders.
     """
     lists = SplitLists(entries, folder, matcher)
     declared: Members = {}

@@ -1,4 +1,4 @@
-"""Chooses the splits of a converted data set to match those that `train` would use."""
+"""Chooses the splits of a converted data set, to match those that the `train` command uses."""
 
 from collections.abc import Iterable, Sequence
 
@@ -15,7 +15,7 @@ SplitsBySample = dict[CheckedSample, frozenset[str]]
 def splits_to_write(
     samples: Sequence[CheckedSample], findings: Findings, *, needs_train_and_val: bool
 ) -> SplitsBySample:
-    """Returns the names of each image's splits, which are usable as file names.
+    """Chooses each image's splits for a converted data set. The names are safe as file names.
 
     Args:
         samples: The images of all sources.
@@ -51,8 +51,8 @@ def _own_splits(samples: Sequence[CheckedSample]) -> SplitsBySample:
 def _joined(splits: SplitsBySample, findings: Findings) -> SplitsBySample:
     """Returns each image's splits for a conversion that merges several sources into one.
 
-    The splits are those that `train` would choose. Otherwise, the images of a source without splits
-    would be in no split of the merged data set, and training would leave them out.
+    The splits are those that the `train` command would choose. Every source is assigned to splits,
+    because training on the merged data set would leave out images that are in no split.
     """
     chosen = choose_splits(list(splits), None, None, NOTHING_SEEN, Findings())
     to_train = [sample for sample in chosen.training if "train" not in splits[sample]]
@@ -67,7 +67,7 @@ def _joined(splits: SplitsBySample, findings: Findings) -> SplitsBySample:
 
 
 def _with_train_and_val(splits: SplitsBySample, findings: Findings) -> SplitsBySample:
-    """Returns `splits` with a "train" and a "val" split, chosen as `train` would choose them."""
+    """Returns `splits` with "train" and "val" added if missing, as training would choose them."""
     present = frozenset().union(*splits.values())
     if "train" not in present:
         rest = [sample for sample, own in splits.items() if not own & {"val", "test"}]
@@ -89,7 +89,10 @@ def _with_train_and_val(splits: SplitsBySample, findings: Findings) -> SplitsByS
             f"The data has no val split, so {len(held_out):,} training images were moved to val"
         )
     else:
-        findings.warn("The val split is empty, because the images are too few or too similar.")
+        findings.warn(
+            "The val split is empty, because the images are too few or too similar. Add more "
+            "varied images, or define a val split."
+        )
     used = {*training, *held_out}
     near_copies = [sample for sample in candidates if sample not in used]
     return _with_held_out(splits, held_out, near_copies, findings)
@@ -103,7 +106,8 @@ def _with_held_out(
 ) -> SplitsBySample:
     """Returns `splits` with the images `held_out` moved to "val", and `near_copies` in no split.
 
-    The near-duplicates resemble training images, and may resemble evaluation images too.
+    `near_copies` are near-duplicates of training images. They get no split, because they may
+    resemble evaluation images too.
     """
     splits = splits | {sample: splits[sample] - {"train"} | {"val"} for sample in held_out}
     for sample in near_copies:

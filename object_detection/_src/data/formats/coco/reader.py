@@ -205,8 +205,8 @@ def _category_names(categories: list[dict[str, Any]], path: str) -> dict[str, st
 def _infer_box_format(items: list[dict[str, Any]], path: str) -> str:
     """Infers whether a file's `bbox` values are "xywh", "xyxy" or "cxcywh".
 
-    COCO specifies xywh, but some converters write another format. The annotations' areas or
-    polygons reveal which.
+    COCO specifies xywh, but some converters write another format. The format is found by comparing
+    the boxes with the `area` fields or the polygons of the annotations, `items`.
 
     Raises:
         UserError: In all three formats, most boxes disagree with their polygons.
@@ -266,7 +266,8 @@ def _attributes(item: dict[str, Any]) -> dict[str, Any]:
 def _is_painted_in_cvat(item: dict[str, Any]) -> bool:
     """Returns whether an annotation is an RLE mask from CVAT that the user did not mark as a crowd.
 
-    CVAT sets `iscrowd` on every mask, so its users mark real crowds with an attribute.
+    `iscrowd` cannot tell, because CVAT sets it on every mask. CVAT users mark real crowds with an
+    attribute instead.
     """
     attributes = item.get("attributes")
     if not (isinstance(attributes, dict) and "occluded" in attributes):

@@ -104,7 +104,10 @@ def _shapes_by_frame(track: Element, path: str) -> dict[int, Element]:
 
 
 def _frame_range(document: Document, last_annotated: int) -> range:
-    """Returns the numbers of the frames that were in the CVAT task, and so are labelled."""
+    """Returns the numbers of the frames that were in the CVAT task, and so count as labelled.
+
+    The range is extended, if necessary, up to the frame number `last_annotated`.
+    """
     root = document.xml
 
     def setting(name: str, default: int) -> int:
@@ -151,7 +154,10 @@ def _frame_images(document: Document, frames: range) -> dict[int, str]:
 
 @cached_per_folder
 def _numbered_images(folder: Folder) -> dict[tuple[str, str], dict[int, str]]:
-    """Returns the paths of images with names like clip_12, by (directory, "clip_") and number."""
+    """Groups the images whose names end in a number, such as clip_12.png, into series.
+
+    The result maps (directory, name prefix such as "clip_") to the series' paths by number.
+    """
     series: dict[tuple[str, str], dict[int, str]] = collections.defaultdict(dict)
     for path in folder.images:
         match = _NUMBERED_NAME.fullmatch(names.stem(path))
@@ -163,7 +169,10 @@ def _numbered_images(folder: Folder) -> dict[tuple[str, str], dict[int, str]]:
 def _spans(
     shapes: dict[int, Element], frames: Sequence[int], *, holds_last: bool
 ) -> Iterator[tuple[int, Span]]:
-    """Yields each frame number at which a track is visible, with its two surrounding keyframes.
+    """Yields each frame number at which a track is visible, with a `Span` to interpolate from.
+
+    The `Span` holds the shapes of the keyframes before and after the frame, and the fraction of the
+    way from the first to the second.
 
     Args:
         shapes: The track's shapes by frame number.
@@ -186,9 +195,11 @@ def _spans(
 
 
 def _interpolated(span: Span, place: str) -> Element | None:
-    """Interpolates a track's shape between two keyframes. Returns None if point counts differ.
+    """Interpolates a track's shape, such as a box or a polygon, between two keyframes.
 
-    A mask does not move, and stays as it is until the track's next shape.
+    `span` holds the two keyframes' shapes, and the fraction of the way from the first to the
+    second. Returns None if the two shapes have different numbers of points. Masks are not
+    interpolated: the first keyframe's mask is returned.
     """
     before, after, fraction = span
     shape = copy.deepcopy(before)

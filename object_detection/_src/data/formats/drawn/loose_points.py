@@ -106,7 +106,7 @@ def _contains(shape: Shape, point: Keypoint) -> bool:
 
 
 def unused_points_warning() -> str:
-    """Returns the warning for point annotations that are read without keypoints."""
+    """Returns the warning that point annotations are left out unless the task is keypoints."""
     return (
         "The data has point annotations, which are left out. To train on them as keypoints, add "
         f"{flag('task', 'keypoints')}."

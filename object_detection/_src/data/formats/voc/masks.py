@@ -28,7 +28,8 @@ def add_masks(entry: ImageEntry, folder: Folder) -> list[str]:
     """Gives the objects in `entry` their masks, if the image has a PNG in SegmentationObject/.
 
     Returns:
-        A warning if the PNG cannot be used, as happens when a tool numbers the objects differently.
+        A list with one warning if the PNG is damaged or does not match the boxes, and otherwise an
+        empty list.
     """
     stem = names.stem(entry.source)
     data_set = posixpath.dirname(posixpath.dirname(names.key(entry.source)))
@@ -53,7 +54,7 @@ def add_masks(entry: ImageEntry, folder: Folder) -> list[str]:
 
 
 def _lies_in_box(mask: CroppedMask, shape: Shape) -> bool:
-    """Returns whether most of a mask lies in an object's box, which may be a pixel too small."""
+    """Returns whether most of a mask lies in an object's box, enlarged by a pixel on each side."""
     ymin, xmin, ymax, xmax = shape.box
     top, left, bottom, right = mask.box
     rows = np.arange(max(top, int(ymin) - 1), min(bottom, int(ymax) + 1))

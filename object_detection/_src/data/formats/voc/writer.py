@@ -69,13 +69,14 @@ def _report_losses(data: LabelSet, findings: Findings) -> None:
     )
     data.warn_where(
         lambda shape: shape.is_crowd,
-        "VOC has no crowds or ignored regions. They are written as objects with the flags "
-        "<difficult> and <ignore>. Some programs disregard these flags, and train on such objects.",
+        "VOC has no crowds or ignored regions, so they are written as objects with the flags "
+        "<difficult> and <ignore>. Some programs disregard these flags, and train on such "
+        "objects.",
         findings,
     )
     data.warn_of_partly_labelled_images(
-        "VOC cannot record this, so unlabelled objects of the other classes will count as "
-        "background.",
+        "VOC cannot record which classes an image was labelled for, so unlabelled objects of the "
+        "other classes will count as background.",
         findings,
     )
 

@@ -21,7 +21,7 @@ class Category(NamedTuple):
 
 
 class Label(NamedTuple):
-    """One object to write. Its coordinates are pixels, and its outline is polygons or an RLE."""
+    """One object to write, in pixel coordinates. Any segmentation is polygons or a COCO RLE."""
 
     class_id: int
     shape: Shape
@@ -69,7 +69,10 @@ class LabelSet:
                 findings.warn(message, image.path)
 
     def warn_of_partly_labelled_images(self, consequence: str, findings: Findings) -> None:
-        """Warns about each image that was labelled for only some of the classes."""
+        """Warns about each image that was labelled for only some of the classes.
+
+        `consequence` ends the warning, and says what happens to such images in the output format.
+        """
         for image in self.images:
             if image.labelled_classes is not None:
                 findings.warn(

@@ -46,7 +46,7 @@ class UniqueStems:
         self._counts = collections.Counter[str]()
 
     def take(self, wanted: str) -> str:
-        """Returns a stem that is as close to `wanted` as possible, and has not been used yet."""
+        """Reserves and returns a portable form of `wanted`, plus "-2", "-3"... if it is taken."""
         plain = portable_stem(wanted)
         stem = plain
         while names.name(stem) in self._taken:
@@ -104,7 +104,7 @@ def write_files(draft: str, contents: Iterable[tuple[str, str | bytes]]) -> None
 def refuse_nonempty_folder(out: str) -> None:
     """Raises `UserError` if the folder `out` is not empty.
 
-    Our own temporary folders and operating system files, such as .DS_Store, do not count.
+    Operating system files such as .DS_Store, and this package's temporary folders, do not count.
     """
     entries = itertools.filterfalse(files.is_junk, files.names_in(out))
     if any(not drafts.is_draft(files.join(out, name)) for name in entries):

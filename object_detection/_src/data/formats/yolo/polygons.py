@@ -21,10 +21,11 @@ _MAX_OVERLAP = 0.01  # The fraction of an object that its polygons may cover twi
 
 
 def loops_of(outline: Outline, size: Size) -> list[Loop]:
-    """Returns the outlines of an object's parts and holes, which lie within the image.
+    """Returns the contours of a segmentation's parts and holes, clipped to an image of `size`.
 
-    Polygons are kept as they were drawn, unless they overlap or leave the image. The result is
-    empty for a mask without pixels.
+    Polygons are kept as they were drawn, unless they overlap or leave the image. Such polygons are
+    rasterized, and their contours are traced like those of a mask. The result is empty for a mask
+    without pixels.
     """
     if isinstance(outline, list):
         drawn = [np.reshape(polygon, (-1, 2)) for polygon in outline]
@@ -36,7 +37,7 @@ def loops_of(outline: Outline, size: Size) -> list[Loop]:
 
 
 def joined(loops: list[Loop]) -> Loop:
-    """Joins outlines into one polygon, with a zero-width bridge from each to the longest."""
+    """Joins contours into one polygon, by zero-width bridges to the contour with most vertices."""
     main, *others = sorted(loops, key=len, reverse=True)
     branches: dict[int, list[Loop]] = collections.defaultdict(list)
     for loop in others:
@@ -52,7 +53,10 @@ def joined(loops: list[Loop]) -> Loop:
 
 
 def _overlap(polygons: list[list[float]], size: Size) -> bool:
-    """Returns whether polygons overlap. In a joined polygon, the overlap would become a hole."""
+    """Returns whether an object's polygons overlap each other, in an image of `size`.
+
+    Such polygons cannot be joined into one as they are, because the overlap would become a hole.
+    """
     if len(polygons) == 1:
         return False
     total = sum(to_mask([polygon], size, size).area for polygon in polygons)

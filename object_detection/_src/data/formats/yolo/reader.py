@@ -116,9 +116,9 @@ def _refuse_other_format(document: Document, settings: YoloSettings) -> None:
     """Raises `OtherFormatError` if a text file is in a label format other than YOLO.
 
     This is called for files with no valid YOLO row. It returns normally if the file is more likely
-    malformed YOLO, which the caller then reports. That is always assumed if --format is given. It
-    is also assumed if the file matches no other known format, and either the data set's YAML file
-    has `kpt_shape` or another file in the same directory has a valid YOLO row.
+    malformed YOLO, which the caller then reports. Malformed YOLO is always assumed if --format is
+    given. It is also assumed if the file matches no other known format, and either the data set's
+    YAML file has `kpt_shape` or another file in the same directory has a valid YOLO row.
     """
     folder = document.folder
     lines = [line for _, line in document.lines]

@@ -272,11 +272,11 @@ def _self_and_parents(directory: str) -> list[str]:
 
 
 def _fallback_settings(folder: Folder, directory: str) -> list[YoloSettings]:
-    """Finds class names for YOLO labels that have none in their directory or its parents.
+    """Finds class names for YOLO labels with no class list in their directory or its parents.
 
     YAML files and class lists in a parallel directory, such as images/val for labels/val, are
-    preferred. Otherwise all such files in `folder` are returned. That causes a warning, unless the
-    user's data path is itself a YAML file.
+    preferred. Otherwise all such files in `folder` are returned. This last fallback causes a
+    warning, unless the user's data path is itself a YAML file.
     """
     address = _address_of(folder, directory)
     by_address = _settings_by_address(folder)

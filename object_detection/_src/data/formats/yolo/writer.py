@@ -75,8 +75,8 @@ def _report_losses(data: LabelSet, findings: Findings) -> None:
         findings,
     )
     data.warn_of_partly_labelled_images(
-        "YOLO cannot record this, so unlabelled objects of the other classes will count as "
-        "background.",
+        "YOLO cannot record which classes an image was labelled for, so unlabelled objects of the "
+        "other classes will count as background.",
         findings,
     )
     if any(label.shape.score for image in data.images for label in image.labels):
@@ -135,7 +135,10 @@ def _box(shape: Shape, image: ImageLabels) -> list[str]:
 
 
 def _polygon(shape: Shape, image: ImageLabels, findings: Findings) -> list[str]:
-    """Formats an object's polygon as normalized x, y values. An empty mask gives its box."""
+    """Formats an object's segmentation as one polygon of normalized x, y values.
+
+    If the mask is empty, the polygon is the four corners of the object's box.
+    """
     loops = polygons.loops_of(shape.outline or [], image.size)
     if len(loops) > 1:
         findings.warn(
@@ -148,9 +151,10 @@ def _polygon(shape: Shape, image: ImageLabels, findings: Findings) -> list[str]:
         polygon = polygons.joined(loops).ravel().tolist()
     if not loops or np.abs(np.subtract(geometry.bounds([polygon]), shape.box)).max() > 1:
         findings.warn(
-            "YOLO stores no box beside a polygon, so each box becomes the bounding box of its "
-            "mask. In some images, this moves a box by more than a pixel, or an empty mask is "
-            "replaced by its box. To keep both boxes and masks, use the COCO format.",
+            "Some objects change, because YOLO stores only an object's polygon and not its box. A "
+            "box that differs from its mask's bounding box is replaced by that bounding box. An "
+            "empty mask is replaced by a rectangle that fills the box. To keep both boxes and "
+            "masks, use the COCO format.",
             image.path,
         )
     return _fractions(polygon, image)
