@@ -6,13 +6,13 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import object_detection
 from benchmarks import added_class
-from benchmarks.generated_data import write_figures, write_specks
+from benchmarks.generated_data import write_specks
 from benchmarks.glue_tubes import write_as_coco
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.findings import Findings
@@ -44,9 +44,7 @@ SUITE = {
 }
 DATA_SETS = SUITE | {
     "car_masks": DataSet("car_parts", "--task=masks"),
-    "strawberry": DataSet("strawberry", "--task=masks", "10m"),
     "glue_tubes": DataSet("glue_tubes", "--task=keypoints"),
-    "figures": DataSet("figures", "--task=keypoints"),
     "specks": DataSet("specks", "--tile=320", "10m"),
 }
 # DATA:MODEL trains that model. docs/performance.md describes these other measurements.
@@ -57,11 +55,8 @@ SPECIAL_TASKS = (
     "raccoon:model-labelled",
 )
 
-_GENERATED: dict[str, Callable[[Path], Path]] = {"figures": write_figures, "specks": write_specks}
-_FRUIT = "DetectionMasks_PerformanceByCategory/mAP/R_strawberry"
 _MASK_MAP = "DetectionMasks_Precision/mAP"
 _SHOWN = {tag: name for tag, name in HEADLINES.items() if "mAP" in name} | {
-    _FRUIT: "the fruit's mask mAP",
     "onnx": "the ONNX export's mask mAP",
     **added_class.FIGURES,
 }
@@ -132,8 +127,8 @@ def find_data(name: str, places: Sequence[Path], out: Path) -> Path:
     folder = DATA_SETS[name].folder
     if (out / folder).exists():
         return out / folder
-    if folder in _GENERATED:
-        return _GENERATED[folder](out / folder)
+    if folder == "specks":
+        return write_specks(out / folder)
     found = next((place / folder for place in places if (place / folder).exists()), None)
     if found is None:
         raise SystemExit(

@@ -78,7 +78,10 @@ def test_lists_and_tables(form, tmp_path):
     ("contents", "words"),
     [
         (YOLO | {"d.yaml": "train: day\nval: noon/images\nnames: [cat]"}, "val: noon/images"),
-        (YOLO | {"d.yaml": "train: day\nval: day\nnames: [cat]"}, "held out"),
+        (
+            YOLO | {"d.yaml": "train: day\nval: day\nnames: [cat]"},
+            "so some training images are held out",
+        ),
         (YOLO | {"d.yaml": "train: day\nval: dusk\nnames: [cat]"}, "belong to no split"),
         (PHOTOS | {"train.txt": "p 0\np 1", "val.txt": "p 2\np 9"}, "val.txt:2: p 9"),
         (PHOTOS | {f"{MAIN}/night.txt": "p 0"}, "--train_split and --eval_split"),

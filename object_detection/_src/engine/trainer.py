@@ -101,7 +101,11 @@ class Trainer:
         )
 
     def train(self) -> None:
-        """Runs the remaining training steps. A run that is already complete is only evaluated."""
+        """Runs the remaining training steps.
+
+        A run that is already complete is evaluated instead, unless the user has changed its
+        settings since. A run that has stopped early is neither trained nor evaluated.
+        """
         step = self._control.step
         coordination.check_same_start(self._replicas, step, self._folder)
         if any(self._replicas.gather(self._early_stopping.is_due(step))):

@@ -197,7 +197,7 @@ def _built_in_nms_warnings(runner: Runner, own: OwnNms, choice: NmsChoice) -> It
 
     Each warning is a sentence without its subject. The caller prefixes the model's name.
     """
-    advice = "Predict with the run folder or checkpoint that it was exported from"
+    advice = "Predict with the run folder or checkpoint that this file was exported from"
     is_one_stage_file = isinstance(runner, FixedSizeRunner)
     if is_one_stage_file and not (runner.has_masks or runner.num_keypoints):
         advice += f", or export it with {flag('nms', False)}"
