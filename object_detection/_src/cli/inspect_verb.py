@@ -46,7 +46,7 @@ def add_inspect_verb(verbs: Verbs) -> None:
 
 
 def _inspect(given: Arguments) -> None:
-    """write a page that shows the images, their labels and what may be wrong with them"""
+    """write an HTML report that shows the images, their labels and any problems in the data"""
     if given.model is not None:
         start_runtime_of(given.model)
     object_detection.inspect(

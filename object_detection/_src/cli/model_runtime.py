@@ -1,4 +1,4 @@
-"""Starts the runtime that a subcommand's model needs."""
+"""Starts TensorFlow for a subcommand, if the subcommand's model needs it."""
 
 from object_detection._src.base.runtime import start_tensorflow
 from object_detection._src.loading.opening import needs_tensorflow

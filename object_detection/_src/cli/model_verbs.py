@@ -123,7 +123,11 @@ def add_model_verbs(verbs: Verbs) -> None:
 
 
 def _min_score(text: str) -> float | str | dict[str | None, float]:
-    """Parses `--min_score`: a number, "best", or thresholds by class, such as "0.4,cat=0.6"."""
+    """Parses the value of `--min_score`: a number, "best", or a list of per-class thresholds.
+
+    A list such as "0.4,cat=0.6" gives {None: 0.4, "cat": 0.6}. The key None holds the threshold for
+    all classes that the list does not name.
+    """
     if text == "best":
         return text
     if "=" not in text:
@@ -150,7 +154,7 @@ def _score(text: str) -> float:
 
 
 def _predict(given: Arguments) -> None:
-    """detect objects in images or videos, and write drawings and COCO results"""
+    """detect objects in images or videos, and save annotated copies and COCO results"""
     for path in given.inputs:  # A mistyped path then fails before a model is downloaded or loaded.
         paths.expand(path)
     flags = vars(given) | {"classes": None, "tile": None}  # `load` takes those two.

@@ -1,4 +1,8 @@
-"""Chooses a job's output paths from its flags, or Vertex AI or SageMaker environment variables."""
+"""Chooses the output folders of a training job.
+
+The folders come from command-line flags, or from the environment variables that Vertex AI and
+SageMaker set.
+"""
 
 import os
 import time
@@ -38,12 +42,14 @@ def output_paths(
 ) -> OutputPaths | None:
     """Returns a job's output folders, or None if no flag or environment variable names one.
 
-    For the run folder, flags take precedence over the platform's environment variables.
+    The folder for checkpoints is taken from `model_dir`, or else from `job_dir`, or else from the
+    environment variables of Vertex AI or SageMaker.
 
     Args:
         model_dir: The value of `--model_dir`, or of the legacy trainer's `--train_dir`.
-        job_dir: The value of `--job-dir`, which cloud platforms add.
-        is_cluster: Whether TF_CONFIG describes a cluster. A cluster's job always exports a model.
+        job_dir: The value of `--job-dir`, a flag that cloud platforms add to a job's command line.
+        is_cluster: Whether TF_CONFIG describes a cluster. If so, the result always includes a
+            folder for the exported model.
     """
     vertex = os.environ.get("AIP_MODEL_DIR") or None
     checkpoints = os.environ.get("AIP_CHECKPOINT_DIR") or None

@@ -66,7 +66,11 @@ def run_command(command: Callable[[], None]) -> int:
 
 
 def script(command: Callable[[Sequence[str], Findings], None]) -> Callable[..., int]:
-    """Decorates `command(argv, findings)` into a `main(argv=None)` that returns an exit status."""
+    """Decorator that turns `command(argv, findings)` into a script's `main(argv=None)`.
+
+    `main` returns the exit status. It calls `command` with the command-line arguments and a new
+    `Findings`, which collects notes, warnings and errors for the user.
+    """
 
     def main(argv: Sequence[str] | None = None) -> int:
         arguments = sys.argv[1:] if argv is None else argv

@@ -38,10 +38,11 @@ LEGACY_TRAINING = TrainingOptions(
 
 
 def _cluster_script(command: Callable[[Sequence[str], Findings], None]) -> Callable[..., int]:
-    """Decorates `command` into a `main(argv)` that exits at once on a parameter server.
+    """Decorator that turns `command` into a `main(argv)` for a script that may run in a cluster.
 
-    A cloud job starts the same command on every machine of its cluster, but this package does not
-    use parameter servers. On all other machines, this behaves like the decorator `script`.
+    A cloud job starts the same script on every machine of its cluster. On a parameter server,
+    `main` exits at once, because this package does not use parameter servers. On any other machine,
+    `main` runs `command`, just as with the decorator `script`.
     """
 
     @functools.wraps(command)
@@ -61,8 +62,8 @@ def _add_job_dir(flags: Flags) -> None:
     for name in ("job-dir", "job_dir"):
         flags.text(
             name,
-            "The job folder that cloud platforms pass to a job. It is used as the run folder by "
-            "default.",
+            "An output folder. Cloud platforms add this flag to a job's command line. Checkpoints "
+            "are written there, unless --model_dir or --train_dir names another folder.",
         )
 
 
@@ -308,7 +309,7 @@ def evaluate_as_legacy(
 
 
 def _legacy_flags(description: str, stage: str) -> Flags:
-    """Returns the flags with which `legacy/train.py` or `legacy/eval.py` is given its config.
+    """Returns the flags that name the config files for `legacy/train.py` or `legacy/eval.py`.
 
     `stage` is "train" or "eval", and selects the script.
     """
@@ -354,7 +355,10 @@ def _note_legacy_limits(pipeline: Pipeline, findings: Findings) -> None:
 
 
 def _output_paths(given: Any, folder_flag: str) -> OutputPaths:
-    """Returns the job's output folders. `folder_flag` is the flag that names the run folder."""
+    """Returns the training job's output folders, or raises `UserError` if none is specified.
+
+    `folder_flag` is the name of the script's flag for the checkpoint folder, such as "model_dir".
+    """
     outputs = output_paths(
         model_dir=given[folder_flag].value,
         job_dir=given["job-dir"].value or given.job_dir,
@@ -396,9 +400,9 @@ def _train(job: Job, options: TrainingOptions, outputs: OutputPaths, findings: F
 def _run_cluster_evaluator(
     pipeline: Pipeline, outputs: OutputPaths, cluster: Cluster, findings: Findings
 ) -> None:
-    """Evaluates the trainers' checkpoints, as the evaluator of a cloud job's cluster.
+    """Evaluates checkpoints as they appear, on the machine that has a cluster's evaluator role.
 
-    A cloud job starts its evaluator with the same command line as its trainers.
+    A cloud job starts this machine with the same command line as the machines that train.
     """
     job = Job(pipeline, outputs.run, trains=False)
     if cluster.evaluator is None:

@@ -22,7 +22,7 @@ def add_verb(verbs: Verbs, run: Callable[[Arguments], None]) -> AddArgument:
 
 
 def add_options(add: AddArgument, declaration: type, *, without: Collection[str] = ()) -> None:
-    """Adds a flag for each option of a `TypedDict` to a subcommand's parser.
+    """Adds a command-line flag to a subcommand for each option that a `TypedDict` declares.
 
     Args:
         add: The parser's `add_argument` method.

@@ -258,7 +258,11 @@ def _set_learning_rate(configs: Configs, rate: float) -> None:
 
 
 def _rate_factor(rate: float, schedule: Any, base_field: str) -> float:
-    """Returns the factor that turns the rate in a schedule's `base_field` into `rate`."""
+    """Returns `rate` divided by a learning rate schedule's current base rate.
+
+    `base_field` names the field of `schedule` that holds the base rate. Raises `UserError` if the
+    base rate is 0.
+    """
     base_rate = getattr(schedule, base_field)
     if not base_rate:
         raise UserError(

@@ -37,16 +37,18 @@ def require_eager(command: str) -> None:
 def pipeline_of(
     stage: str, config: Any, folder: str, *, inputs: Any, model: Any, graph_hook: Any
 ) -> Pipeline:
-    """Reassembles a pipeline config from the arguments of upstream's legacy trainer or evaluator.
+    """Rebuilds a pipeline config from the arguments that a user's train.py or eval.py passes.
 
     Args:
         stage: "train" or "eval".
         config: The `train_config` or `eval_config` block.
-        folder: The script's output folder. If the script copied its config file there, and that
-            file matches the other arguments, the whole file is returned.
-        inputs: The script's input function, a partial or closure that holds an `InputReader`.
-        model: The script's model function, which likewise holds a `DetectionModel`.
-        graph_hook: The script's function that holds a `GraphRewriter`, or None.
+        folder: The script's output folder. The script may have copied its config file there. If
+            that file agrees with the other arguments, the config is read from the file instead of
+            being rebuilt.
+        inputs: The script's input function, a partial or closure that holds an `InputReader`
+            config.
+        model: The script's model function, which likewise holds a `DetectionModel` config.
+        graph_hook: The script's function that holds a `GraphRewriter` config, or None.
     """
     command = f"legacy.{stage}"
     require_eager(command)

@@ -1,8 +1,10 @@
-"""The model object that `builders.model_builder.build` returns, as upstream's `DetectionModel`.
+"""Implements upstream's `DetectionModel`, the object that `model_builder.build` returns.
 
-As in upstream, the methods take and return dicts of tensors. The ground truth is stored on the
-model before the loss is computed. In this file, an "edge" is an attribute that links a module to a
-child module. Checkpoint keys are made of these attribute names.
+As in upstream, the methods take and return dicts of tensors. The caller stores the ground truth on
+the model with `provide_groundtruth`, and then calls `loss`.
+
+In this file, an "edge" is an attribute that links a module to a child module. TensorFlow builds
+checkpoint keys from the names of these attributes.
 """
 
 import warnings
@@ -125,7 +127,7 @@ class DetectionModel(LayerGroup):
         return Anchors(self._state.anchors)
 
     def groundtruth_has_field(self, field: str) -> bool:
-        """Returns whether the last call of `provide_groundtruth` gave a field, such as "masks"."""
+        """Returns whether the ground truth from `provide_groundtruth` has `field`, e.g. "masks"."""
         return field in self._state.groundtruth
 
     def groundtruth_lists(self, field: str) -> Sequence[tf.Tensor]:
@@ -144,7 +146,7 @@ class DetectionModel(LayerGroup):
         return self._state.groundtruth[field]
 
     def updates(self) -> list[tf.Operation]:
-        """Returns no update ops, because `predict` itself updates batch norm's statistics."""
+        """Returns an empty list of update ops: `predict` itself updates batch norm statistics."""
         return []
 
     @_without_autograph
@@ -292,9 +294,10 @@ class DetectionModel(LayerGroup):
         return self._object_tree(layout)
 
     def _object_tree(self, layout: Layout) -> tf.Module:
-        """Arranges layers in a tree of `LayerGroup`s whose attribute paths are checkpoint keys.
+        """Builds a tree of `LayerGroup` modules that holds the layers listed in `layout`.
 
-        `layout` lists the layers with their paths. Each node of the tree can be frozen.
+        `layout` gives each layer's path of attribute names in the tree. That path determines the
+        layer's checkpoint keys. Users can freeze any node of the tree.
         """
         return object_tree(layout, new_module=lambda: LayerGroup(self._freezer))
 
@@ -329,8 +332,9 @@ class DetectionModel(LayerGroup):
 class FeatureExtractor(LayerGroup):
     """A model's backbone and neck, as one callable module.
 
-    It takes over the child modules of `tree` under the same attribute names, so that their
-    checkpoint keys do not change.
+    The constructor's argument `tree` is a module that holds the backbone's and neck's layers. Its
+    child modules become attributes of this object under the same names, so that their checkpoint
+    keys do not change.
     """
 
     def __init__(self, state: _State, freezer: Freezer, tree: tf.Module) -> None:

@@ -100,8 +100,8 @@ class EvalSpec(NamedTuple):
 class Inputs:
     """The input functions that `create_estimator_and_inputs` returns to a user's script.
 
-    The script later passes one of them to the `Estimator`, which uses the function's identity to
-    choose the data to read.
+    The script later passes one of these functions to the `Estimator`. The `Estimator` does not call
+    the function. It only checks which one it was given, to choose the data to read.
     """
 
     train: InputFn
@@ -240,7 +240,7 @@ class Estimator:
         )
 
     def _options(self) -> TrainingOptions:
-        """Returns the training options for the `RunConfig`'s checkpoint settings."""
+        """Converts the `RunConfig`'s checkpoint interval and count to `TrainingOptions`."""
         config = self.config
         seconds = config.save_checkpoints_secs
         if not (seconds or config.save_checkpoints_steps):
@@ -268,9 +268,11 @@ class Estimator:
             training.train(job, options, findings)
 
     def _job_evaluating(self, input_fn: InputFn, *, trains: bool) -> Job:
-        """Returns a `Job` that evaluates on the data of `input_fn`: training or evaluation data.
+        """Returns a `Job` that evaluates the model on the data set that `input_fn` stands for.
 
-        The job has its own copy of the config. If `trains` is true, the job also trains the model.
+        That data set is either a sample of the training data, or one of the config's
+        `eval_input_reader` blocks. If `trains` is true, the job also trains the model. The job has
+        its own copy of the config.
         """
         pipeline = copy.deepcopy(self._pipeline)
         every = None
@@ -285,9 +287,10 @@ class Estimator:
         )
 
     def _metrics_since(self, earlier_lines: list[dict[str, Any]]) -> dict[str, Any]:
-        """Returns the newest evaluation's metrics, or {} if the log has no new evaluation.
+        """Returns the newest evaluation metrics in `metrics.jsonl`, or {} if none were added.
 
-        `earlier_lines` are the entries that `metrics.jsonl` had before training or evaluating.
+        `earlier_lines` is the parsed content of that log file from before the training or
+        evaluation started. Evaluations in those lines are not returned.
         """
         evaluation = last_evaluation(RunFolder(self.model_dir), earlier_lines)
         if evaluation is None:

@@ -1,7 +1,7 @@
 """Adds Keras-style `trainable`, `weights` and `trainable_weights` to a model's submodules.
 
-In this file, an "edge" is an attribute that links a module to a child module, such as
-`_feature_extractor`. Checkpoint keys are made of these attribute names.
+In this file, an "edge" is an attribute, such as `_feature_extractor`, that links a module to a
+child module. TensorFlow builds checkpoint keys from the names of these attributes.
 """
 
 from collections.abc import Iterable
@@ -49,8 +49,9 @@ class Freezer:
 class LayerGroup(tf.Module):
     """A group of a model's layers, which can be frozen together with `trainable = False`.
 
-    Users' notebooks sometimes change upstream's settings by assigning to private attributes. Such
-    an assignment would have no effect here, so it raises `UserError`.
+    Notebooks written for the original API sometimes change a model's settings by assigning to its
+    private attributes. This package never reads those attributes, so such an assignment raises
+    `UserError` instead of silently doing nothing.
     """
 
     def __init__(self, freezer: Freezer) -> None:

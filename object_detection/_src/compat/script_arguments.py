@@ -36,10 +36,12 @@ def read_config(
 
 
 def note_unused(findings: Findings, **is_changed: bool) -> None:
-    """Tells the user which of the arguments that they changed will be ignored.
+    """Tells the user about arguments that they set but that this package ignores.
 
-    `is_changed` maps each ignored argument's name to whether it differs from its default. The
-    message is added to `findings`, which collects the notes and warnings to print.
+    Args:
+        findings: Collects the notes and warnings to print. The message is added to it.
+        **is_changed: For each ignored argument, by name, whether the user gave a non-default value.
+            Only the arguments for which this is true are reported.
     """
     names = [name for name, changed in is_changed.items() if changed]
     if names:

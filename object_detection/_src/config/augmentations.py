@@ -1,4 +1,4 @@
-"""Finds and sets a config's flips, colour jitter, zoom, rotation and shear."""
+"""Reads and edits a config's augmentations: flips, colour jitter, zoom, rotation and shear."""
 
 import numbers
 from typing import Any
@@ -87,7 +87,10 @@ def set_affine(
 
 
 def check_angles(*, rotation_degrees: float | None, shear_degrees: float | None) -> None:
-    """Raises `UserError` unless each angle is None or a number of degrees in its range."""
+    """Raises `UserError` if an angle is not a number within its allowed range.
+
+    The range is 0 to 180 degrees for rotation, and 0 to 45 for shear. None is also accepted.
+    """
     for name, angle, limit in (
         ("rotation_degrees", rotation_degrees, MAX_ROTATION_DEGREES),
         ("shear_degrees", shear_degrees, MAX_SHEAR_DEGREES),

@@ -100,11 +100,11 @@ def _range_problem(setting: Setting, value: float) -> str | None:
 
 
 def _inverted_range_problem(setting: Setting) -> str | None:
-    """Returns an error message if `setting` is part of a min/max pair with min above max.
+    """Returns an error message if `setting` is in a min/max pair whose min exceeds its max.
 
-    An example is `min_area` above `max_area`. If the config sets both fields, the message is
-    returned only for the minimum, so that it is reported once. In all other cases the result is
-    None.
+    An example is `min_area` above `max_area`. Returns None if there is no such error. If the config
+    sets both fields of the pair, None is also returned for the max field, so that the error is
+    reported only once.
     """
     owner = setting.owner
     fields = owner.DESCRIPTOR.fields_by_name

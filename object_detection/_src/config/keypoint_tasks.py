@@ -1,4 +1,8 @@
-"""Looks up the class and keypoints of each CenterNet `keypoint_estimation_task` in a label map."""
+"""Finds the object classes and keypoint names of a CenterNet model in its label map.
+
+Each `keypoint_estimation_task` in the config names one class. The label map lists that class's
+keypoints.
+"""
 
 from typing import Any, NamedTuple
 
@@ -60,17 +64,19 @@ def keypoint_labels(block: Any) -> list[str]:
 def copy_label_map(block: Any) -> bool:
     """Copies the keypoint definitions from the label map file into a `center_net` config block.
 
-    `block.keypoint_label_map` is set in place, so that a run or an exported model no longer needs
-    the file. If the file is missing or remote, definitions that were copied earlier are kept. If
-    there are no definitions at all, and the only `keypoint_estimation_task` is for COCO's person
-    class, COCO's 17 keypoints are used.
+    `block.keypoint_label_map` is set in place, so that a training run or an exported model no
+    longer needs the file. The definitions come from the first of these that applies:
+
+    1. The file, if it exists. A remote file is skipped if the block already has definitions.
+    2. The definitions that the block already has.
+    3. COCO's 17 keypoints, if the only `keypoint_estimation_task` is for COCO's person class.
 
     Returns:
         Whether keypoint definitions were found.
 
     Raises:
-        SettingError: If a task's class has no keypoints, or the keypoints' ids or labels are
-            invalid.
+        SettingError: If a class that a `keypoint_estimation_task` names has no keypoints, or the
+            keypoints' ids or labels are invalid.
     """
     path = block.keypoint_label_map_path
     source = StringIntLabelMap()

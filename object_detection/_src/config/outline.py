@@ -100,10 +100,10 @@ class _Reader:
         return found
 
     def block(self, opening: Token | None, depth: int) -> list[Entry]:
-        """Parses and returns the fields of one block, up to the bracket that closes `opening`.
+        """Parses and returns the fields of one block, up to the block's closing bracket.
 
-        If `opening` is None, the fields are parsed up to the end of the text. `depth` is the
-        block's nesting level.
+        `opening` is the block's opening bracket. It is None for the top level, which is parsed up
+        to the end of the text. `depth` is the block's nesting level.
         """
         if opening and depth > limits.NESTING_DEPTH:
             problem = (

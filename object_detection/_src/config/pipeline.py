@@ -30,7 +30,8 @@ class Pipeline:
     def describe(self, field_path: str, problem: str) -> str:
         """Returns the message "FILE:LINE: FIELD: PROBLEM" for a problem with a config field.
 
-        `field_path` may be the whole dotted path or only its end.
+        `field_path` is the field's dotted path, such as "train_config.batch_size". Leading parts of
+        the path may be left out, as in "batch_size".
         """
         return f"{self._place(field_path)}: {field_path}: {problem}"
 
@@ -50,7 +51,11 @@ class Pipeline:
             raise UserError(self.describe(field_path, str(error))) from None
 
     def _place(self, field_path: str) -> str:
-        """Returns "FILE:LINE" of a field or its nearest enclosing block, or else "FILE"."""
+        """Returns where a config field was written, as "FILE:LINE".
+
+        If the field is not in the text, the line of its nearest enclosing block is used. If no such
+        block is in the text either, the result is only "FILE".
+        """
         while field_path:
             for known, place in self.places.items():
                 spellings = (f".{known}", "." + re.sub(r"\[\d+\]", "", known))

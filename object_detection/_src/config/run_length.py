@@ -1,4 +1,7 @@
-"""Changes a config's steps, batch size or learning rate, and rescales the LR schedule to match."""
+"""Sets a config's number of training steps, batch size or peak learning rate.
+
+Each change also rescales the learning rate schedule to match.
+"""
 
 import math
 from typing import Any

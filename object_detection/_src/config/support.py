@@ -1,4 +1,4 @@
-"""Lists the config fields that are rejected or have no effect, so that none is silently ignored.
+"""Lists the config fields that this package rejects or ignores, so that users can be told.
 
 The lists here apply to every model architecture. `models.families.field_support` adds the fields
 that are specific to one architecture.

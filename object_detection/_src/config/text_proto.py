@@ -107,9 +107,9 @@ class _Parser:
     problems: int = 0
 
     def report_error(self, line: int, problem: str) -> None:
-        """Records `problem` as an error, and quotes line number `line` of the text below it.
+        """Records the error message `problem`, followed by a quote of the offending line.
 
-        Errors after the first 20 are dropped.
+        `line` is that line's number, from 1. Errors after the first 20 are dropped.
         """
         self.problems += 1
         if self.problems <= _MAX_PROBLEMS:
@@ -117,9 +117,10 @@ class _Parser:
             self.findings.error(f"{self.source}:{line}: {problem}\n    {shown}")
 
     def check_block(self, entries: list[Entry], descriptor: Any, prefix: str) -> None:
-        """Checks a block's entries against its message `descriptor`, recursively.
+        """Checks the fields written in a block against the block's protobuf schema, recursively.
 
-        `prefix` is the block's path with a trailing dot, or "" at the top level.
+        `entries` are the parsed fields, and `descriptor` is the schema. `prefix` is the block's
+        path with a trailing dot, or "" at the top level.
         """
         chosen: dict[str, Entry] = {}
         for entry in entries:
@@ -180,9 +181,10 @@ class _Parser:
         self._reject(entry, f"{prefix[:-1] or 'the top level'} has no field {name[:60]!r}.{advice}")
 
     def _check_repeat(self, entry: Entry, field_info: Any, chosen: dict[str, Entry]) -> None:
-        """Warns if an entry overrides an earlier entry for the same field or `oneof`.
+        """Warns if a block sets the same non-repeated field, or the same `oneof`, a second time.
 
-        `chosen` holds the block's latest entry for each field or `oneof`, and is updated.
+        `entry` is the field as written in the text. `chosen` maps each field or `oneof` to its
+        latest occurrence in the block so far, and is updated in place.
         """
         if is_repeated(field_info):
             return
@@ -298,9 +300,9 @@ def _block_paths_in_message(message: Message | None, prefix: str = "") -> Iterat
 def _misplaced_field_advice(name: str, descriptor: Any, in_use: set[str]) -> str:
     """Returns a sentence that tells the user in which config block a misplaced field belongs.
 
-    The result is "" if no other block has a field called `name`. If several blocks have one, the
-    sentence names the block that requires the fewest new blocks in the user's config. Ties go to
-    the least deeply nested block.
+    The result is "" if no other block has a field called `name`. If several blocks have such a
+    field, the sentence names the one for which the user would have to add or replace the fewest
+    blocks in the config. Ties go to the least deeply nested block.
 
     Args:
         name: The field's name.

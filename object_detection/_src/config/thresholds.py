@@ -17,8 +17,8 @@ class Thresholds:
         min_label_score: The lowest score at which `predict --labels` saves a detection as a
             pseudo-label. It is at least `min_score`, because a false positive does more harm in
             training data than in a visualization.
-        same_class_iou: `--labels` drops a box as a duplicate if its IoU with a higher-scoring box
-            of the same class exceeds this.
+        same_class_iou: The IoU threshold for duplicate pseudo-labels. `predict --labels` drops a
+            box if its IoU with a higher-scoring box of the same class exceeds the threshold.
         any_class_iou: Like `same_class_iou`, but for a higher-scoring box of another class.
     """
 

@@ -49,12 +49,12 @@ def ExportSingleImageGroundtruthToCoco(
         image_id: The image's id.
         next_annotation_id: An annotation's id is this number plus the object's index.
         category_id_set: The ids of the classes to keep.
-        groundtruth_boxes: [N, 4].
-        groundtruth_classes: [N].
+        groundtruth_boxes: [N, 4]: ymin, xmin, ymax, xmax, in pixels.
+        groundtruth_classes: [N]: each object's class id.
         groundtruth_keypoints: [N, K, 2]: y, x, in pixels.
         groundtruth_keypoint_visibilities: [N, K]: 0 if unlabelled, 1 if hidden, and 2 if visible.
-        groundtruth_masks: [N, H, W].
-        groundtruth_is_crowd: [N].
+        groundtruth_masks: [N, H, W]: each object's binary mask.
+        groundtruth_is_crowd: [N]: whether each object is a crowd region.
         groundtruth_area: [N], in square pixels. A missing or zero area is replaced by the box area.
     """
     image = ImageDict(
@@ -231,9 +231,11 @@ def ExportKeypointsToCOCO(
 ) -> list[Row]:
     """Converts detected keypoints to a list of dicts in COCO's results format.
 
-    An image's keypoints are [N, K, 2], as x, y. The module's other functions take y, x. A detection
-    is kept only if its class's entry in `categories` has `num_keypoints`, and is cut to the first
-    `num_keypoints` keypoints.
+    An image's keypoints are [N, K, 2], in the order x, y. Note that the module's other functions
+    take y, x.
+
+    Each class's dict in `categories` may have a key `num_keypoints`. A detection keeps only that
+    many keypoints, starting from the first. Detections of classes without the key are dropped.
     """
     counts = {each["id"]: each["num_keypoints"] for each in categories if "num_keypoints" in each}
     results: list[Row] = []

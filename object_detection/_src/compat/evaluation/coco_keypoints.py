@@ -13,9 +13,11 @@ _DEFAULT_SIGMA = 0.05
 class CocoKeypointEvaluator(ClassKeypointEvaluator):
     """Computes one class's keypoint mAP and recall, by object keypoint similarity (OKS).
 
-    The metrics have names such as "Keypoints_Precision/mAP ByCategory/person". The recalls keep
-    upstream's misleading names: all of them allow 20 detections per image. "AR@1" is the mean over
-    all OKS thresholds, "AR@10" is at an OKS of 0.5, and "AR@100" is at 0.75.
+    The metrics have names such as "Keypoints_Precision/mAP ByCategory/person".
+
+    The recall metrics keep upstream's names, in which the number is misleading: it is not the limit
+    on detections per image, which is always 20. "AR@1" is the mean recall over all OKS thresholds,
+    "AR@10" is the recall at an OKS of 0.5, and "AR@100" is the recall at 0.75.
 
     Args:
         category_id: The class's id. Objects of other classes are ignored.

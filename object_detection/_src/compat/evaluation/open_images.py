@@ -52,10 +52,11 @@ class OpenImagesDetectionEvaluator(ObjectDetectionEvaluator):
 class OpenImagesChallengeEvaluator(OpenImagesDetectionEvaluator):
     """Computes the mAP of the Open Images Challenge, for boxes or for masks.
 
-    A detection is scored only if its class was annotated in the image. That means that the image
-    has an object of the class, or that `groundtruth_image_classes` lists the class's id. When masks
-    are evaluated, a ground-truth object with an empty mask is ignored. So is a detection that
-    matches that object's box.
+    A detection is scored only if the image has a ground-truth object of the detection's class, or
+    if the image-level labels in `groundtruth_image_classes` include that class's id.
+
+    When masks are evaluated, a ground-truth object with an empty mask is ignored. A detection that
+    matches only that object's box is ignored too.
     """
 
     def __init__(

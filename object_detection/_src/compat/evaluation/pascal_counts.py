@@ -45,19 +45,20 @@ class ObjectDetectionEvaluationState(NamedTuple):
 
 
 class ObjectDetectionEvaluation:
-    """Computes PASCAL metrics, taking plain arrays and class indices that start at 0.
+    """Computes PASCAL VOC's metrics from NumPy arrays, with class indices that start at 0.
 
     `label_id_offset` has no effect: upstream uses it only in log messages. The other arguments are
     those of `ObjectDetectionEvaluator`.
 
     Attributes:
-        num_class: The number of classes. Objects of any other class index are ignored.
-        num_gt_instances_per_class: [classes]: the ground-truth count, which is recall's
-            denominator.
+        num_class: The number of classes. Objects whose class index is out of range are ignored.
+        num_gt_instances_per_class: [classes]: the number of ground-truth objects of each class,
+            which is the denominator of recall.
         num_gt_imgs_per_class: [classes]: the number of images that have an object of the class.
-        scores_per_class: For each class, an array of detection scores per image.
-        tp_fp_labels_per_class: For each of those scores, 0 for a false positive, and otherwise the
-            true positive's weight.
+        scores_per_class: For each class, a list with one array of detection scores per image.
+        tp_fp_labels_per_class: One value for each score in `scores_per_class`. The value is 0 for a
+            false positive. For a true positive, it is the number of objects that the match counts
+            as.
         num_images_correctly_detected_per_class: [classes]: the number of images in which the
             class's top-scoring detection matches an object. This is CorLoc's numerator.
     """
@@ -104,12 +105,12 @@ class ObjectDetectionEvaluation:
 
     @property
     def groundtruth_is_difficult_list(self) -> dict[Hashable, Array]:
-        """Whether each object [N] is difficult, by image key."""
+        """Maps each image's key to bool [N]: whether each object is marked as difficult."""
         return {key: objects.difficult for key, objects in self._ground_truth.items()}
 
     @property
     def groundtruth_is_group_of_list(self) -> dict[Hashable, Array]:
-        """Whether each box [N] surrounds a group of objects, by image key."""
+        """Maps each image's key to bool [N]: whether each box surrounds a group of objects."""
         return {key: objects.is_crowd for key, objects in self._ground_truth.items()}
 
     def clear_detections(self) -> None:
@@ -128,7 +129,7 @@ class ObjectDetectionEvaluation:
         groundtruth_is_group_of_list: Array | None = None,
         groundtruth_masks: Array | None = None,
     ) -> None:
-        """Adds one image's ground truth, before its detections.
+        """Adds one image's ground truth. Call this before adding the image's detections.
 
         Boxes [N, 4] are ymin, xmin, ymax, xmax, masks are [N, H, W], and the other arrays are [N].
         """

@@ -162,7 +162,10 @@ class ObjectDetectionEvaluator(DetectionEvaluator):
         return None
 
     def _scored_classes(self, image_id: Hashable) -> NDArray[Any] | None:
-        """Returns the class ids whose detections are scored in an image, or None for all."""
+        """Returns the ids of the classes whose detections are scored in an image.
+
+        Returns None if the detections of all classes are scored.
+        """
         return self._labelled_classes.get(image_id)
 
 
@@ -188,7 +191,10 @@ class PascalDetectionEvaluator(ObjectDetectionEvaluator):
 
 
 class _Preset(ObjectDetectionEvaluator):
-    """A base class for evaluators that call `ObjectDetectionEvaluator` with fixed `_OPTIONS`."""
+    """A base class for variants of `ObjectDetectionEvaluator` that fix some of its arguments.
+
+    A subclass lists the fixed keyword arguments in `_OPTIONS`.
+    """
 
     _OPTIONS: ClassVar[Mapping[str, Any]]
 

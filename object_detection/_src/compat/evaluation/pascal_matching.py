@@ -47,12 +47,16 @@ class MatchingRules:
         return weights * (~ground_truth.difficult & ~_lacks_mask(ground_truth))
 
     def match(self, ground_truth: Instances, detections: Instances) -> NDArray[Any]:
-        """Matches one image's detections to its ground truth, and returns rows [M, 3].
+        """Matches one image's detections to its ground truth, to find true and false positives.
 
-        Each row is a detection's class, score and true-positive weight, which is 0 for a false
-        positive. Ignored detections have no row. All detections inside a group-of box (one box
-        around several objects) become a single true positive with their highest score. A detection
-        is ignored if it matches the box of an object whose mask is empty.
+        All unmatched detections inside a group-of box (one box around several objects) become a
+        single true positive with their highest score. An unmatched detection is ignored if it
+        matches the box of an object whose mask is empty.
+
+        Returns:
+            An array [M, 3] with one row for each true or false positive: its class, its score, and
+            the number of objects that it counts as, which is 0 for a false positive. Ignored
+            detections have no row.
         """
         masks = detections.encoded_masks is not None
         detections = self._suppressed(_with_area(detections), masks)
@@ -89,14 +93,16 @@ class MatchingRules:
     def _outcomes(
         self, ground_truth: Instances, detections: Instances, masks: bool
     ) -> tuple[NDArray[Any], list[tuple[int, float]]]:
-        """Matches detections first to single objects, and then to group-of boxes.
+        """Matches detections to single objects, and then the unmatched ones to group-of boxes.
 
-        The detections must be sorted by descending score.
+        A group-of box is one box around several objects. The detections must be sorted by
+        descending score.
 
         Returns:
-            A pair. The first item [M] is each detection's `TRUE_POSITIVE`, `FALSE_POSITIVE` or
-            `IGNORED`. A detection that matches only a group-of box is `IGNORED`. The second item
-            lists (class, highest score) for each matched group-of box that is not difficult.
+            A pair. The first item [M] is each detection's outcome: `TRUE_POSITIVE`,
+            `FALSE_POSITIVE` or `IGNORED`. A detection that matches only a group-of box is
+            `IGNORED`. The second item has a tuple for each matched group-of box that is not marked
+            as difficult: the box's class, and the highest score of the detections that match it.
         """
         objects = ground_truth.select(~ground_truth.is_crowd)
         groups = ground_truth.select(ground_truth.is_crowd)

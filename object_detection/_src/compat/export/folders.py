@@ -185,11 +185,12 @@ def _has_quantization_ranges(trained: Trained) -> bool:
 def _exporting(
     pipeline: Pipeline, checkpoint: str, out: str, *, overwrite: bool, with_config: bool = False
 ) -> Iterator[tuple[Trained, str]]:
-    """Opens a checkpoint, and yields the model and a staging folder to write its export in.
+    """Loads a checkpoint, and yields the model and a temporary folder to write the export in.
 
-    If the `with` block ends without an error, the staged files move to `out`. If `with_config` is
-    true, the export also gets a `pipeline.config`, and `out` must be neither a run folder nor the
-    checkpoint's folder.
+    If the `with` block ends without an error, the written files are moved to `out`.
+
+    If `with_config` is true, a `pipeline.config` is written too. In that case, `UserError` is
+    raised if `out` holds a training run's checkpoints or the checkpoint that is being exported.
     """
     findings = Findings()
     prefix = find_checkpoint(checkpoint, findings, prefer_best=False)
@@ -218,8 +219,11 @@ def _keeps_users_config(pipeline: Pipeline, out: str, findings: Findings) -> boo
     """Returns whether an existing `pipeline.config` in `out` must not be overwritten.
 
     This check exists because users often export into the folder that holds their config. The file
-    is kept if `pipeline` was read from it, or if the user wrote it and its settings equal those of
-    `pipeline`. If the kept file's settings differ, a warning is added to `findings`.
+    is kept in two cases:
+
+    - `pipeline` was read from the file. If `pipeline` has been changed since, a warning is added to
+      `findings`.
+    - The user wrote the file, and it has the same settings as `pipeline`.
     """
     path = files.join(out, _CONFIG)
     is_input = files.same(pipeline.path, path)

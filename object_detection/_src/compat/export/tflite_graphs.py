@@ -86,7 +86,7 @@ def write_tf2_graph(
 
 
 def _with_custom_op(stage: OneStage, options: PostProcessing) -> Any:
-    """Returns a function from an image to detections, which uses TFLite's detection op.
+    """Returns a function that maps an image to detections by using TFLite's detection op.
 
     The function ends in a placeholder that the TFLite converter replaces with the custom op
     `TFLite_Detection_PostProcess`.

@@ -179,9 +179,9 @@ def keypoints(
 
 
 def _like(vector: tf.Tensor, values: tf.Tensor, *, default: int) -> tf.Tensor:
-    """Returns `values` reshaped to the shape of `vector`.
+    """Returns `values` reshaped to the shape of `vector`, or a default if `values` is empty.
 
-    If `values` is empty, the result has that shape and is filled with `default`.
+    The default is a tensor with the shape of `vector`, filled with `default`.
     """
     shape = tf.shape(vector)
     defaults = tf.fill(shape, tf.constant(default, values.dtype))
@@ -189,10 +189,11 @@ def _like(vector: tf.Tensor, values: tf.Tensor, *, default: int) -> tf.Tensor:
 
 
 def _placed_by_id(flat: Tensors, ids: tf.Tensor, num_objects: tf.Tensor, count: int) -> Tensors:
-    """Rearranges per-keypoint values [N * M, ...] to [N, count, ...], by the keypoints' `ids`.
+    """Reshapes a record's flat keypoint tensors, putting each keypoint at the index of its id.
 
-    The record holds M keypoints for each of its N objects. A keypoint whose id is -1 is dropped,
-    and an index that no keypoint has is filled with zeros.
+    The record holds M keypoints for each of its N objects. Each tensor in `flat` is [N * M, ...],
+    and becomes [N, count, ...]. `ids` [N * M] gives each keypoint's index on the second axis.
+    Keypoints with the id -1 are dropped, and unused indices are filled with zeros.
     """
     num_stored = tf.size(ids, tf.int64)
     objects = tf.range(num_stored) * num_objects // tf.maximum(num_stored, 1)
@@ -206,7 +207,7 @@ def _placed_by_id(flat: Tensors, ids: tf.Tensor, num_objects: tf.Tensor, count: 
 
 
 def context_features(record: Record) -> Tensors:
-    """Returns Context R-CNN's feature vectors [M, length], and their length."""
+    """Returns a record's M context features for Context R-CNN, [M, D], and the scalar D."""
     length = record.scalar("context_feature_length", tf.int64, 0)
     values = record.vector("context_features", tf.float32)
     return {

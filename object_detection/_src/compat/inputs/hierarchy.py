@@ -44,9 +44,11 @@ def expand_labels(tensors: Tensors, label_map: StringIntLabelMap) -> Tensors:
     confidences = tensors[Keys.groundtruth_image_confidences]
 
     def implied(confidence: float, relation: str) -> tf.Tensor:
-        """Returns the image-level class ids with this `confidence`, plus their relatives.
+        """Returns the class ids that are implied by the image-level labels with `confidence`.
 
-        `relation` is "ancestor_ids" or "descendant_ids". The result is sorted and has no repeats.
+        These are the labels' own ids, plus their ancestors or descendants in the hierarchy.
+        `relation` selects which: "ancestor_ids" or "descendant_ids". The result is sorted and has
+        no repeats.
         """
         chosen = tf.gather(image_classes, tf.where(tf.equal(confidences, confidence))[:, 0])
         _, ids = _relatives(chosen, label_map, relation)
@@ -90,5 +92,5 @@ def _relatives(
 
 
 def _repeat_rows(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
-    """Gathers `rows` of a per-object field. A field that the record lacks stays empty."""
+    """Returns `values[rows]`, or `values` itself if it is empty because the record lacks it."""
     return tf.cond(tf.shape(values)[0] > 0, lambda: tf.gather(values, rows), lambda: values)

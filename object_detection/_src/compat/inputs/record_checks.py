@@ -23,7 +23,7 @@ def check_records(reader: InputReader, groups: Sequence[Sequence[str]]) -> None:
 
     Args:
         reader: The input reader's config.
-        groups: The files of each of the reader's `input_path` entries.
+        groups: One list of file paths for each `input_path` pattern in `reader`.
     """
     ids_by_text: dict[str, int] = {}
     if reader.label_map_path:

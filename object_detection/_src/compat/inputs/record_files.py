@@ -30,8 +30,8 @@ def readable_files(patterns: Sequence[str]) -> list[list[str]]:
     """Expands each path or glob pattern to a list of files that TensorFlow can open.
 
     Remote files are copied to a temporary folder, because TensorFlow does not support most remote
-    file systems. If the disk has too little space, the remote paths are returned unchanged,
-    provided that TensorFlow supports their scheme.
+    file systems. If the copies do not fit on the disk, the remote paths are returned unchanged. In
+    that case, `UserError` is raised if TensorFlow does not support a path's URL scheme.
     """
     groups = [paths.expand(os.fspath(pattern)) for pattern in patterns]
     all_files = [path for group in groups for path in group]
@@ -59,11 +59,15 @@ def sharding(context: tf.distribute.InputContext) -> DatasetFunction:
 def read_tfrecords(
     groups: Sequence[Sequence[str]], reader: InputReader, context: tf.distribute.InputContext | None
 ) -> tf.compat.v1.data.Dataset:
-    """Returns the current worker's shard of the records in plain or gzipped TFRecord files.
+    """Reads plain or gzipped TFRecord files, and returns this worker's shard of the records.
 
-    The data is sharded by file. If there are fewer files than workers, it is sharded by record.
-    `groups` has the files of each `input_path` entry, and `reader` has the shuffle and repeat
-    settings.
+    The data is sharded by file if each list in `groups` has at least as many files as there are
+    workers. Otherwise it is sharded by record.
+
+    Args:
+        groups: One list of file paths for each `input_path` pattern in `reader`.
+        reader: The input reader's config, with the shuffle and repeat settings.
+        context: Identifies this worker. If it is None, the data is not sharded.
     """
     all_files = [path for group in groups for path in group]
     gzipped = [path for path in all_files if holds_gzipped_records(path)]
@@ -90,7 +94,7 @@ def read_files(
 
     Args:
         open_file: Opens one file.
-        groups: The files of each of the reader's `input_path` entries.
+        groups: One list of file paths for each `input_path` pattern in `reader`.
         reader: The input reader's settings.
         shard_files: Selects this worker's part of a data set of file names.
     """

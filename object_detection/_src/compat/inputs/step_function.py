@@ -51,9 +51,10 @@ class StepFunction:
         """Sets the augmentation function's name and builds its call signature.
 
         Args:
-            name: The function's name, which is also the step's name in a config.
+            name: The function's name, which is also the augmentation's name in a config.
             tensors: The names of the tensor arguments, in order and separated by spaces.
-            **defaults: The options, which follow the tensors, with their default values.
+            **defaults: The function's options and their default values. In the signature, the
+                options come after the tensor arguments.
         """
         self.__name__ = name
         self.tensor_names = tensors.split()
@@ -85,9 +86,9 @@ class StepFunction:
     def apply(self, tensors: Mapping[str, Any], options: Mapping[str, Any]) -> Tensors:
         """Augments a dict of tensors, and returns a dict with the same keys.
 
-        The keys are those of `TENSOR_KEYS`, such as "image" and "boxes". `__call__` accepts only
-        the tensors in the function's signature. This method accepts every key of `TENSOR_KEYS`, and
-        keeps the tensors aligned with each other when objects are moved or dropped.
+        `tensors` may have any key of `TENSOR_KEYS`, such as "image" or "boxes", even one that is
+        not an argument in the function's signature. When objects are moved or dropped, all tensors
+        are updated to match. `options` overrides the function's default options.
         """
         name = self.__name__
         if self.tensor_names[0] not in tensors:
@@ -182,9 +183,9 @@ def _moves_boxes(augment: Augmentation, position: tf.Tensor) -> tf.Tensor:
 
 
 def _permuted(tensors: Tensors, order: Sequence[int], is_flipped: tf.Tensor) -> Tensors:
-    """Returns the keypoints' visibilities and depths [N, K], reordered if `is_flipped`.
+    """Returns the keypoints' visibilities and depths [N, K], permuted if the image was flipped.
 
-    `order` is the permutation of the K keypoints, which swaps left and right after a flip.
+    `order` is the permutation of the K keypoints that swaps left and right keypoints.
     """
     return {
         name: tf.where(is_flipped, tf.gather(tensors[name], order, axis=1), tensors[name])

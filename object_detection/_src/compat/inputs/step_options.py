@@ -43,10 +43,12 @@ _METHOD_NAMES = {value: name for name, value in _METHODS.items()} | {
 def options_of(message: Any, defaults: Mapping[str, Any]) -> dict[str, Any]:
     """Converts an augmentation's config message to keyword arguments for its function.
 
-    `defaults` has the function's option names and default values. An option that is unset in
-    `message` is left out of the result, unless the option's default is None: then the result holds
-    None for it. SSD crops have a repeated field `operations`, and each of its subfields becomes a
-    list with one value per operation.
+    `defaults` maps the function's option names to their default values. Two kinds of option can
+    have no value in `message`: an empty repeated field, and an unset `*_size` option. Such an
+    option is returned as None if its default is None, and is left out otherwise.
+
+    The message of an SSD random crop has a repeated field `operations`. Each field of an operation
+    becomes a list, with one value per operation.
     """
     options = {}
     for name, default in defaults.items():

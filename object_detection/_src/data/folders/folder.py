@@ -33,15 +33,17 @@ class Folder:
 
     Attributes:
         root: The data set's folder or zip archive.
-        named_file: The annotation file, if the user named one file in place of a folder.
+        named_file: The annotation file, if the user gave the path of one file instead of a folder.
+            Otherwise None.
         images: The paths of the image files.
         files: The paths of all other files.
         by_stem: The paths of the images, by normalized file name without the extension.
-        result_folders: Output folders of a training run or of the `predict` command, which may hold
-            visualizations.
-        scope: Path prefixes. Only annotation files whose path starts with one of them are read.
-        has_more: Whether the folder has zip archives or output of the `prepare` command, whose
-            content is listed only with `exhaustive=True`.
+        result_folders: The folders that hold the output of a training run or of the `predict`
+            command. Their images may be visualizations rather than data.
+        scope: The path prefixes to which reading is limited. An annotation file is read only if its
+            path starts with one of them.
+        has_more: Whether the folder contains zip archives or the output of the `prepare` command.
+            The files in those are listed only if the constructor gets `exhaustive=True`.
     """
 
     def __init__(
@@ -103,7 +105,11 @@ class Folder:
 
     @property
     def is_complete(self) -> bool:
-        """Whether all files are listed: no zip archive or `prepare` output was left unexplored."""
+        """Whether `images` and `files` list all of the data set's files.
+
+        They do not if the folder contains zip archives or the output of the `prepare` command, and
+        the constructor did not get `exhaustive=True`.
+        """
         return self._exhaustive or not self.has_more
 
     def treat_as_annotations(self, paths: Sequence[str]) -> None:
@@ -200,9 +206,11 @@ class Folder:
     def _visit_folder(self, folder: str, file_names: Set[str]) -> bool:
         """Inspects a folder during the directory walk, and returns whether to skip the folder.
 
-        Python virtual environments are skipped, and so are subfolders that contain a
-        NOT_REVIEWED.txt. Files that this package wrote are remembered, so that they are not read as
-        the user's data.
+        Two kinds of subfolder are skipped: Python virtual environments, and folders in which a
+        NOT_REVIEWED.txt flags labels that nobody has checked yet.
+
+        This method also records which of the folder's files were written by this package, so that
+        they are not read as the user's data.
         """
         if "pyvenv.cfg" in file_names and folder != self.root:
             self.ledger.leave_out("file", folder, Reason("a Python environment"))
@@ -241,8 +249,8 @@ class Folder:
     def _images_beside(self) -> Iterable[str]:
         """Returns the images that lie next to the data set's root folder, rather than inside it.
 
-        The root's parent folder is searched, and so are sibling folders with a name like images/ or
-        the name of a split, like train/.
+        These are the images directly in the root's parent folder, and the images under those
+        sibling folders that are named like an image folder (images/) or a split (train/).
         """
         parent = os.path.dirname(self.root)
         try:

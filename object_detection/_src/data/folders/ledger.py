@@ -21,7 +21,11 @@ class Reason(NamedTuple):
 
 @dataclass(frozen=True)
 class InventoryItem:
-    """One line of `inventory.jsonl`: whether an image, a file or some objects are used, and why."""
+    """Says whether one item of a data set is used or left out, and why.
+
+    The item is an image, another file, or some of an image's objects. Each `InventoryItem` becomes
+    one line of the report `inventory.jsonl`.
+    """
 
     kind: Kind
     path: str  # The file's path. For objects and embedded images, the annotation file's path.
@@ -34,7 +38,7 @@ class InventoryItem:
 class Ledger:
     """Records whether each image, object and file of a data set is used, or why it is left out.
 
-    If an item is left out for a `Reason` that includes a warning, the warning is added to
+    The `Reason` for leaving an item out may include a warning text. That warning is added to
     `findings`, which collects the messages for the user.
     """
 
@@ -78,9 +82,10 @@ class Ledger:
             self._warn(reason, detail or path)
 
     def use_objects(self, entry: ImageEntry, count: int, purpose: str) -> None:
-        """Records that `count` of an image's objects, and their annotation file, are used.
+        """Records that `count` objects of one image are used, and so is their annotation file.
 
-        `entry` is the image's annotations, and `purpose` is the use, such as "training".
+        `entry` is the image's annotations, and `purpose` is what the objects are used for, such as
+        "training".
         """
         self.use("file", entry.source, entry.format)
         self._add("objects", entry, count, used=True, reason=purpose)
@@ -97,8 +102,9 @@ class Ledger:
     def leave_out_entry(self, entry: ImageEntry, reason: Reason, detail: str = "") -> None:
         """Records that one image's annotations, `entry`, are excluded from the data set.
 
-        This covers the objects, the annotation file, and the image if it is embedded in that file.
-        An image in its own file is not recorded, because another annotation file may label it.
+        The objects and their annotation file are recorded as excluded. The image is recorded as
+        excluded only if it is embedded in the annotation file. An image in a file of its own may
+        still be labelled by another annotation file.
         """
         self.leave_out_objects(entry, entry.num_objects, reason, detail or entry.place)
         self.leave_out("file", entry.source, Reason(reason.text))
@@ -141,16 +147,20 @@ class Ledger:
         return "".join(json.dumps(vars(item)) + "\n" for item in self.items)
 
     def _record_file(self, item: InventoryItem) -> None:
-        """Records a file as used or left out. A file that is already used is never left out."""
+        """Stores `item` as a file's status, unless that would change it from used to left out."""
         earlier = self._files.get(item.path)
         if item.used or not (earlier and earlier.used):
             self._files[item.path] = item
 
     def _add(self, kind: Kind, entry: ImageEntry, count: int, *, used: bool, reason: str) -> None:
-        """Records `count` of an image's objects, or its embedded image, as used or excluded.
+        """Records whether some contents of an annotation file are used or excluded.
 
-        `entry` is the image's annotations. `reason` is the purpose, such as "training", or the
-        reason for the exclusion. Nothing is recorded if `count` is 0.
+        Args:
+            kind: "objects" for an image's objects, or "image" for an image embedded in the file.
+            entry: The image's annotations.
+            count: The number of objects or images. If it is 0, nothing is recorded.
+            used: Whether they are used.
+            reason: What they are used for, such as "training", or why they are excluded.
         """
         if count:
             image = entry.path or entry.image

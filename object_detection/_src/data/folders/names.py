@@ -72,18 +72,20 @@ def is_mask(path: str) -> bool:
 
 
 def address(path: str) -> Address:
-    """Returns the folder names in a relative path that identify a subset of the data.
+    """Returns a file's folder names, normalized so that an image and its label file match.
 
-    Generic names such as "images" are dropped, and split names are standardized. So both
-    `images/valid/cam1/0.jpg` and `labels/val/cam1/0.txt` have the address ("val", "cam1").
+    `path` is a relative path. Generic folder names such as "images" are dropped, and split names
+    are standardized. So both `images/valid/cam1/0.jpg` and `labels/val/cam1/0.txt` give ("val",
+    "cam1").
     """
     return tuple(filter(None, map(_without_generic_words, parts(path)[:-1])))
 
 
 def split_in(text: str) -> str | None:
-    """Returns the split that a name mentions, as `instances_val2017` and `TestImages` do.
+    """Returns the data split that a file or folder name mentions.
 
-    The result is "train", "val", "test" or "trainval", or None if no single split is mentioned.
+    For example, `instances_val2017` gives "val", and `TestImages` gives "test". The result is
+    "train", "val", "test" or "trainval", or None if no single split is mentioned.
     """
     found = [SPLITS[word] for word in _words(text) if word in SPLITS]
     if set(found) == {"train", "val"}:
@@ -98,9 +100,12 @@ def split_in(text: str) -> str | None:
 def split_of_folders(path: str, *, exactly: bool = False) -> str | None:
     """Returns the split, such as "train", that the folder names in a path indicate, or None.
 
-    The first folder in the path that is named exactly after a split is used. So `val/train/` gives
-    "val", and "train" is assumed to be a class name. If there is no such folder and `exactly` is
-    False, the last folder whose name mentions a split, like `cars_train/`, is used.
+    The result comes from the outermost folder whose name has only a split and generic words, like
+    `train/` or `train_images/`. So `val/train/` gives "val": the inner folder is assumed to be
+    named after a class.
+
+    If there is no such folder and `exactly` is False, the result comes from the innermost folder
+    whose name mentions a split among other words, like `cars_train/`.
     """
     folders = path.replace("\\", "/").split("/")
     allowed_words = {*SPLITS, *_GENERIC_FOLDERS, "set"}

@@ -133,7 +133,7 @@ class ImageEntry:
 
     @property
     def origin(self) -> tuple[str, str]:
-        """A key that groups the image annotations that were exported together.
+        """A key that is equal for all annotations that a labelling tool exported together.
 
         The key is (format name, path of the annotation file). For formats with one annotation file
         per image, the path is that of the file's folder.
@@ -156,7 +156,7 @@ class ImageEntry:
 
     @property
     def num_objects(self) -> int:
-        """The number of annotated objects, including those that give no box, such as lines."""
+        """The number of annotated objects, including those that have no box, such as lines."""
         return len(self.shapes) + len(self.unread)
 
 

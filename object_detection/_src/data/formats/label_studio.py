@@ -60,12 +60,14 @@ def read(document: Document) -> AnnotationFile | None:
 
 
 def _drawings(task: dict[str, Any], document: Document) -> list[Drawing]:
-    """Returns an `ImageEntry` and the drawn regions for each non-cancelled annotation of a task.
+    """Returns one (`ImageEntry`, drawn regions) pair for each person's labels of an image.
 
-    In Label Studio, a task is one image, and an annotation is one person's labels for it.
-    Annotations are not merged here, because a later step compares all annotations of an image. If
-    some annotations are marked as ground truth, the rest get `is_labelled=False`. A task without
-    annotations gives one `ImageEntry` with `is_labelled=False`.
+    Label Studio calls the image a "task", and one person's labels for it an "annotation". Cancelled
+    annotations are skipped. The others are not merged here, because a later step compares all
+    annotations of an image.
+
+    If some annotations are marked as ground truth, the rest get `is_labelled=False`. An image
+    without annotations gives one `ImageEntry` with `is_labelled=False`.
     """
     annotations = task.get("annotations") or task.get("completions") or []
     annotations = [each for each in annotations if not each.get("was_cancelled")]
@@ -103,11 +105,12 @@ def _regions(results: list[dict[str, Any]]) -> list[Region]:
 
 
 def _link_points(regions: list[Region], relations: list[dict[str, Any]]) -> None:
-    """Assigns keypoints to objects by Label Studio's relations, setting `parentID` in place.
+    """Sets each keypoint's `parentID`, in place, to the id of the object that it is linked to.
 
-    A relation is a link that the user drew between two regions. A point may be linked to its object
-    through other points, as in a skeleton. If the image has only points, connected points all get
-    the first of them as their parent.
+    `relations` are the links that the user drew in Label Studio between two `regions`, which are
+    objects or points. A point may be linked to its object through other points, as in a skeleton.
+    If the image has nothing but points, each connected set of points gets its first point as the
+    parent.
     """
     rows = {region.get("id"): row for row, region in enumerate(regions)}
     pairs = [(relation.get("from_id"), relation.get("to_id")) for relation in relations]
@@ -132,9 +135,10 @@ def _is_point(region: Region) -> bool:
 
 
 def _json_min_drawing(task: dict[str, Any], document: Document) -> Drawing:
-    """Returns an `ImageEntry` and the drawn regions for one image (task) of a JSON-MIN export.
+    """Returns an `ImageEntry` and the drawn objects for one image of a JSON-MIN export.
 
-    The export has no fixed key for the drawn objects, so every list in `task` is searched for them.
+    `task` is Label Studio's dict for the image. This format has no fixed key for the drawn objects,
+    so they are collected from every list in `task`.
     """
     lists = (value for value in task.values() if isinstance(value, list))
     regions = [item for each in lists for item in each if isinstance(item, dict)]

@@ -52,8 +52,9 @@ def number(value: object, place: str, mark: str | None = "") -> float:
     Args:
         value: A number, or its text in any locale.
         place: The value's location in the file, for error messages.
-        mark: The file's decimal separator from `decimal_mark`, where None means unclear. By
-            default, the separator is inferred from this value alone.
+        mark: The file's decimal separator, "." or ",", as returned by `decimal_mark`. None means
+            that the separator is unclear, so that a value such as "1,234" is rejected. With the
+            default, "", the separator is inferred from `value` alone.
 
     Raises:
         UserError: The value is missing, ambiguous or not a finite number.
@@ -86,8 +87,8 @@ def number(value: object, place: str, mark: str | None = "") -> float:
 def confidence(value: object) -> float | None:
     """Parses a model's confidence score. Returns None if `value` is not strictly between 0 and 1.
 
-    The integers 0 and 1 are excluded, because labelling tools give manual labels a score of 1, and
-    because an integer may be a track id.
+    Exactly 0 or 1 is not taken as a model's score, for two reasons. Labelling tools give manual
+    labels a score of 1, and an integer may be a track id.
     """
     if value is None:
         return None
@@ -101,10 +102,10 @@ def confidence(value: object) -> float | None:
 
 
 def declared_size(height: object, width: object, mark: str | None = "") -> tuple[int, int] | None:
-    """Parses the image height and width that an annotation states, or returns None if invalid.
+    """Parses the image height and width that an annotation file states.
 
-    Many tools write 0 or omit the size. That is not an error, because the image file has the real
-    size.
+    Returns None unless both are positive numbers. Many tools write 0 or omit the size. That is not
+    an error, because the image file has the real size.
     """
     try:
         size = round(number(height, "", mark)), round(number(width, "", mark))

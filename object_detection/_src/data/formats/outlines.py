@@ -37,11 +37,13 @@ def compressed(rle: dict[str, Any], place: str) -> dict[str, Any]:
 
 
 def to_mask(outline: Outline, size: Size, unit: tuple[float, float]) -> CroppedMask:
-    """Converts polygons, a COCO RLE or a PNG to a mask. RLEs and PNGs keep their own image size.
+    """Converts an object's polygons, COCO RLE or PNG to a binary mask.
+
+    `size` and `unit` apply only to polygons, because an RLE or a PNG states its own image size.
 
     Args:
         outline: The object's segmentation.
-        size: The height and width of the image in which polygons are drawn.
+        size: The height and width, in pixels, of the image in which the polygons are rasterized.
         unit: The image's height and width in the polygons' coordinates. This is (1, 1) for
             normalized coordinates, and the size in pixels for pixel coordinates.
     """

@@ -32,7 +32,8 @@ def find_masks(folder: Folder) -> list[str]:
     A mask is a PNG in a folder such as masks/, or with a name such as a_mask.png for a.jpg.
 
     Raises:
-        UserError: The masks could be semantic masks, and --format is not given.
+        UserError: It is unclear whether the PNGs are instance masks or semantic masks, and the user
+            did not settle this with --format.
     """
     kinds = {path: _kind(folder.relative(path)) for path in folder.images}
     photo_stems = {names.stem(path) for path, kind in kinds.items() if not kind}
@@ -118,9 +119,11 @@ def _decode(document: Document) -> np.ndarray:
 
 
 def _kind(relative_path: str) -> str:
-    """Returns the word in a PNG's file or folder name that marks it as a mask, or else "".
+    """Returns the word, such as "mask" or "instance", that marks a PNG's path as a mask.
 
-    A file name suffix is returned with its underscore, such as "_mask" for a_mask.png.
+    The word may end the file's name, or be in the name of its folder. A word from the file name is
+    returned with a leading underscore, such as "_mask" for a_mask.png. Returns "" if the path has
+    no such word, or is not a PNG.
     """
     *folders, name = names.parts(relative_path)
     if not name.endswith(".png"):

@@ -1,9 +1,11 @@
-"""The registry of annotation formats, with one row per format.
+"""Lists the supported annotation formats, with the reader and any writer of each.
 
 A reader takes a `Document` and returns an `AnnotationFile`, or None if the file is not in the
 reader's format. Boxes are returned as (ymin, xmin, ymax, xmax), in pixels unless
-`ImageEntry.in_fractions` marks them as normalized. Throughout the readers, `place` is the location
-in the file that error messages start with, such as "labels.json: annotation 7".
+`ImageEntry.in_fractions` marks them as normalized.
+
+Many functions of the readers take an argument `place`. It is a location in an annotation file, such
+as "labels.json: annotation 7", and error messages start with it.
 """
 
 from collections.abc import Callable, Iterable
@@ -39,7 +41,10 @@ from object_detection._src.data.formats.yolo.splits import follow_yaml, splits_f
 
 
 class Index(NamedTuple):
-    """The functions that read a file which describes a whole data set, such as YOLO's data.yaml."""
+    """A format's functions for reading its data set description file, such as YOLO's data.yaml.
+
+    Such a file names the data set's folders and splits.
+    """
 
     has_name: Callable[[str | None], bool]  # Whether a path names such a file.
     # Adds the folders that the file names, if the user gave the file as the data's path.
@@ -135,7 +140,7 @@ WRITERS = {form.flag: form.writer for form in FORMATS if form.writer}
 
 
 def formats_to_read(choice: str | None) -> list[AnnotationFormat]:
-    """Returns the formats that `choice`, the value of --format, selects. None selects all."""
+    """Returns the formats that match the --format value `choice`, or all formats if it is None."""
     return [form for form in FORMATS if choice in (None, form.flag, *form.other_flags)]
 
 

@@ -26,10 +26,11 @@ def is_number(word: str) -> bool:
 
 
 def is_in_format(document: Document, is_row: RowTest) -> bool:
-    """Returns whether a text file is in the format whose lines `is_row` recognizes.
+    """Returns whether a text file is in a given line-based label format, such as KITTI's.
 
-    An empty or malformed file also gives True if it is named after an image, and the first
-    non-empty label file in its directory is in that format.
+    `is_row` tests whether one line is in the format. The file matches if any of its first three
+    lines passes this test. An empty or malformed file matches too, if it is named after an image
+    and the first non-empty label file in its directory matches.
     """
     if _starts_with_row(document, is_row):
         return True
@@ -44,7 +45,10 @@ def _starts_with_row(document: Document, is_row: RowTest) -> bool:
 
 @cached_per_folder
 def _directories(folder: Folder, is_row: RowTest) -> set[str]:
-    """Returns the directories whose first non-empty label file has rows that `is_row` accepts."""
+    """Returns the directories whose label files are in the format that `is_row` recognizes.
+
+    Only the first non-empty label file of each directory is examined.
+    """
     is_match: dict[str, bool] = {}
     for path in folder.named(r".*\.txt"):
         directory = os.path.dirname(path)

@@ -1,6 +1,7 @@
 """Reads the JSON and CSV files of the VGG Image Annotator (VIA 1 and 2).
 
-Both projects and exports are read. makesense writes this format too.
+Both VIA's project files and its exported annotations are read. The labelling tool makesense.ai
+writes this format too.
 """
 
 import json

@@ -98,8 +98,8 @@ def decode_image(
 
     Args:
         encoded: The image file's bytes.
-        min_size: The smallest height and width that the caller needs. A JPEG is decoded at a half,
-            a quarter or an eighth of its size if the result is still this large.
+        min_size: The smallest height and width that the caller needs. To save time, a JPEG is
+            decoded at 1/2, 1/4 or 1/8 of its size, provided that the result is at least `min_size`.
         jpeg_decoder: A decoder to try before Pillow, for colour JPEGs.
     """
     with _opened(encoded) as image:
@@ -186,10 +186,11 @@ def decode_mask(encoded: bytes) -> NDArray[np.uint8]:
 
 
 def decode_numbered(encoded: bytes) -> NDArray[np.integer[Any]]:
-    """Decodes an image whose pixel values are object numbers, to [H, W]. The background is 0.
+    """Decodes an instance mask image to an array [H, W] of object numbers. The background is 0.
 
-    The number is a palette's index, a grey value, or a colour as 0xRRGGBB. The index 255 marks the
-    borders of objects in PASCAL VOC, and becomes background.
+    Depending on the kind of image, a pixel's object number is its palette index, its grey value, or
+    its colour as 0xRRGGBB. The palette index 255 becomes 0, because PASCAL VOC uses it for the
+    borders of objects.
     """
     with _opened(encoded) as image:
         if image.mode == "P":

@@ -205,11 +205,12 @@ def _category_names(categories: list[dict[str, Any]], path: str) -> dict[str, st
 def _infer_box_format(items: list[dict[str, Any]], path: str) -> str:
     """Infers whether a file's `bbox` values are "xywh", "xyxy" or "cxcywh".
 
-    COCO specifies xywh, but some converters write another format. The format is found by comparing
-    the boxes with the `area` fields or the polygons of the annotations, `items`.
+    COCO specifies xywh, but some converters write another format. `items` are the file's
+    annotations. The format is found by comparing each annotation's box with its `area` field or
+    with its polygons.
 
     Raises:
-        UserError: In all three formats, most boxes disagree with their polygons.
+        UserError: Most boxes disagree with their polygons, whichever format is assumed.
     """
     if _areas_imply_xyxy(items):
         return "xyxy"
@@ -259,15 +260,18 @@ def _areas_imply_xyxy(items: list[dict[str, Any]]) -> bool:
 
 
 def _attributes(item: dict[str, Any]) -> dict[str, Any]:
-    """Returns an annotation's `attributes` dict (written by CVAT), or `item` if it has none."""
+    """Returns the dict in which to look up a COCO annotation's attributes, such as "rotation".
+
+    CVAT nests them in an `attributes` dict. Without that key, the annotation itself is returned.
+    """
     return item["attributes"] if isinstance(item.get("attributes"), dict) else item
 
 
 def _is_painted_in_cvat(item: dict[str, Any]) -> bool:
     """Returns whether an annotation is an RLE mask from CVAT that the user did not mark as a crowd.
 
-    `iscrowd` cannot tell, because CVAT sets it on every mask. CVAT users mark real crowds with an
-    attribute instead.
+    The annotation's `iscrowd` field is ignored, because CVAT sets it on every mask. CVAT users mark
+    real crowds in the annotation's `attributes` dict instead.
     """
     attributes = item.get("attributes")
     if not (isinstance(attributes, dict) and "occluded" in attributes):

@@ -22,7 +22,10 @@ _DECIMALS = 2
 
 
 def _files(data: LabelSet, findings: Findings) -> Files:
-    """Yields the annotation file of each split, and of the images that are in no split."""
+    """Yields the path and the text of one COCO JSON file for each split.
+
+    Images that are in no split go in one more file, instances_default.json.
+    """
     _report_losses(data, findings)
     groups = data.by_split
     without_split = [image for image in data.images if not image.splits]

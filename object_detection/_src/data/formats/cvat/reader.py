@@ -128,8 +128,9 @@ def _group(element: Element) -> str | None:
 def _add_poses(entry: ImageEntry, groups: list[object], poses: list[Element], place: str) -> None:
     """Adds the keypoints of <skeleton> and <points> elements to `entry`, in place.
 
-    A skeleton becomes a new object, unless it shares a group id with an existing object. The
-    keypoints of grouped skeletons and of <points> elements are attached to existing objects.
+    A <skeleton> that shares a group id with an existing object gives that object its keypoints. Any
+    other <skeleton> becomes a new object. A <points> element never becomes an object: its points
+    are attached to existing objects.
 
     Args:
         entry: The image's annotations, with its boxes and masks already added.

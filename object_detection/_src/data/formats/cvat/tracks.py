@@ -104,9 +104,10 @@ def _shapes_by_frame(track: Element, path: str) -> dict[int, Element]:
 
 
 def _frame_range(document: Document, last_annotated: int) -> range:
-    """Returns the numbers of the frames that were in the CVAT task, and so count as labelled.
+    """Returns the numbers of the video frames that were set up for labelling in CVAT.
 
-    The range is extended, if necessary, up to the frame number `last_annotated`.
+    All of these frames count as labelled, even those without objects. The range comes from the
+    file's <meta> element. If it ends before the frame `last_annotated`, it is extended up to there.
     """
     root = document.xml
 
@@ -169,10 +170,10 @@ def _numbered_images(folder: Folder) -> dict[tuple[str, str], dict[int, str]]:
 def _spans(
     shapes: dict[int, Element], frames: Sequence[int], *, holds_last: bool
 ) -> Iterator[tuple[int, Span]]:
-    """Yields each frame number at which a track is visible, with a `Span` to interpolate from.
+    """Yields (frame number, `Span`) for each frame in which a tracked object is visible.
 
-    The `Span` holds the shapes of the keyframes before and after the frame, and the fraction of the
-    way from the first to the second.
+    The `Span` is what interpolation needs: the object's shapes in the keyframes before and after
+    the frame, and the frame's position between those keyframes, from 0 to 1.
 
     Args:
         shapes: The track's shapes by frame number.

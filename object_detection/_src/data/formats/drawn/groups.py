@@ -36,10 +36,10 @@ class DrawnShape(NamedTuple):
 
 
 def assemble(entry: ImageEntry, drawn: Sequence[DrawnShape]) -> list[object]:
-    """Builds an image's objects from drawn boxes, polygons and masks, into `entry.shapes`.
+    """Converts an image's drawn boxes, polygons and masks to objects, and sets `entry.shapes`.
 
-    Shapes with the same class and group are the visible parts of one object, and are merged. Shapes
-    labelled `_background_` cut holes in masks and polygons.
+    Shapes with the same class and group id are the visible parts of one object, and are merged.
+    Shapes labelled `_background_` cut holes in masks and polygons.
 
     Args:
         entry: The image's annotations, which are modified in place.
@@ -76,8 +76,8 @@ def _cuts(hole: Shape, shape: Shape, *, is_on_top: bool) -> bool:
     """Returns whether the region `hole` should be removed from the polygon or mask of `shape`.
 
     `hole` is a region that the user labelled as background. If it was drawn on top of the object
-    (`is_on_top`), it is removed whenever the two boxes overlap. If it was drawn underneath, it is
-    removed only if its box lies entirely inside the object's box.
+    (`is_on_top`), it is removed whenever its bounding box overlaps the object's box. If it was
+    drawn underneath, it is removed only if its box lies entirely inside the object's box.
     """
     if shape.outline is None:
         return False

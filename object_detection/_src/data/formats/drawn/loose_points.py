@@ -60,10 +60,13 @@ def attach(entry: ImageEntry, groups: Sequence[object], points: Sequence[LoosePo
 
 
 def make_objects(entry: ImageEntry, points: Sequence[LoosePoint]) -> None:
-    """Adds an object to `entry` for each group of points, with a box around the points.
+    """Adds an object to `entry` for each set of points that share a group id.
 
-    This is for images that were labelled with points alone. The points without a group form one
-    object. A group is listed in `entry.unread` if it has a single point, or repeats a name.
+    This is for images that were labelled with points alone. The points become the object's
+    keypoints, and its box is drawn around them. All points without a group id form one more set.
+
+    A set gives no object if it has only one point, or two points of the same name. A message about
+    it is then added to `entry.unread`.
     """
     by_group = collections.defaultdict(list)
     for point in points:
@@ -106,7 +109,7 @@ def _contains(shape: Shape, point: Keypoint) -> bool:
 
 
 def unused_points_warning() -> str:
-    """Returns the warning that point annotations are left out unless the task is keypoints."""
+    """Returns the text of the warning that points are ignored without `--task keypoints`."""
     return (
         "The data has point annotations, which are left out. To train on them as keypoints, add "
         f"{flag('task', 'keypoints')}."

@@ -60,10 +60,11 @@ def mask_shape(name: str, mask: CroppedMask) -> Shape:
 
 
 def from_cvat_rle(text: str, height: int, width: int, place: str) -> NDArray[np.bool_]:
-    """Decodes CVAT's RLE string to a bool mask [height, width] that covers the mask's box.
+    """Decodes CVAT's RLE string to a bool mask [height, width] of the object's bounding box.
 
-    The runs are in row-major order and start with background. Some files understate the height and
-    the width by one pixel each. The result then has the corrected size.
+    The runs are in row-major order and start with background. In some files, the stated height and
+    width are each one pixel too small. The runs reveal this, and the result is then [height + 1,
+    width + 1].
     """
     runs = [int(word) for word in re.split(r"[,\s]+", text) if word]
     if sum(runs) == (height + 1) * (width + 1):  # The sides were counted without the last pixel.

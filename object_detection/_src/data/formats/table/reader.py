@@ -40,8 +40,8 @@ def read(document: Document) -> AnnotationFile | None:
 def _is_unknown_header(cells: list[str], table: CsvTable) -> bool:
     """Returns whether a CSV row above the first data row is an unrecognized header row.
 
-    The row could also be a spreadsheet's title. A title fills only a cell or two, whereas a header
-    fills at least as many cells as a data row.
+    The row counts as a header if it fills at least as many cells as the first data row. This tells
+    it apart from a spreadsheet's title, which fills only a cell or two.
     """
     return sum(map(bool, cells)) >= sum(map(bool, table.header))
 

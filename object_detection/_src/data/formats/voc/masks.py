@@ -1,4 +1,7 @@
-"""Reads and writes VOC's SegmentationObject masks, in which value N is an image's Nth object."""
+"""Reads and writes the instance mask PNGs in PASCAL VOC's SegmentationObject folder.
+
+A pixel with the value N belongs to the Nth object in the image's XML file.
+"""
 
 import io
 import posixpath
@@ -65,12 +68,18 @@ def _lies_in_box(mask: CroppedMask, shape: Shape) -> bool:
 def paint(
     masks: Mapping[int, CroppedMask], size: Size, crowds: Collection[int]
 ) -> tuple[bytes, bool]:
-    """Encodes an image's masks, given by object number, as one PNG with a palette.
+    """Encodes an image's instance masks as one palette PNG, whose pixels are object numbers.
+
+    Where masks overlap, the pixel goes to the smallest object, so that no object is hidden by a
+    larger one. Crowds are painted below all other objects, whatever their size.
+
+    Args:
+        masks: Each object's mask, by the object's number.
+        size: The image's height and width.
+        crowds: The numbers of the objects that are crowds.
 
     Returns:
-        The PNG, and whether masks overlap. A shared pixel goes to the smallest of its objects, so
-        that no object is hidden by a larger one. Crowds, whose object numbers are in `crowds`, are
-        painted first, below all other objects.
+        The PNG's bytes, and whether any masks overlap.
     """
     numbers = np.zeros(size, np.uint8)
     areas = {number: mask.area for number, mask in masks.items()}
@@ -87,7 +96,8 @@ def paint(
 def _palette() -> bytes:
     """Returns PASCAL VOC's standard palette, as the RGB bytes of 256 colours.
 
-    An index's bits go to red, green and blue in turn, starting at each channel's highest bit.
+    Each colour is computed from its index. Bits 0, 1 and 2 of the index become the highest bits of
+    red, green and blue. Bits 3, 4 and 5 become the second highest bits, and so on.
     """
     numbers = np.arange(256)
     colours = np.zeros((256, 3), int)

@@ -26,7 +26,11 @@ _tag = builder.E
 
 
 def _files(data: LabelSet, findings: Findings) -> Files:
-    """Yields each image's XML file and masks, each split's list, and the label map."""
+    """Yields the path and the content of each label file of a PASCAL VOC data set.
+
+    These are an XML file and any mask PNG for each image, a list of images for each split, and the
+    label map.
+    """
     class_names = {category.class_id: category.name for category in data.categories}
     for name in class_names.values():
         if _NOT_XML.search(name):
@@ -82,7 +86,11 @@ def _report_losses(data: LabelSet, findings: Findings) -> None:
 
 
 def _painted_masks(image: ImageLabels, findings: Findings) -> bytes | None:
-    """Returns the PNG of an image's masks, or None if it has no masks or too many."""
+    """Encodes all instance masks of an image as one PNG.
+
+    Returns None if the image has no masks. Also returns None, with a warning, if the image has more
+    objects than VOC's PNG format can number.
+    """
     outlines = {
         number: label.shape.outline
         for number, label in enumerate(image.labels, start=1)

@@ -21,7 +21,10 @@ class Category(NamedTuple):
 
 
 class Label(NamedTuple):
-    """One object to write, in pixel coordinates. Any segmentation is polygons or a COCO RLE."""
+    """One annotated object to write: its class id, and its shape in pixel coordinates.
+
+    If the shape has a segmentation, that is either polygons or a COCO RLE.
+    """
 
     class_id: int
     shape: Shape
@@ -69,7 +72,7 @@ class LabelSet:
                 findings.warn(message, image.path)
 
     def warn_of_partly_labelled_images(self, consequence: str, findings: Findings) -> None:
-        """Warns about each image that was labelled for only some of the classes.
+        """Warns about each image in which only some of the data set's classes were annotated.
 
         `consequence` ends the warning, and says what happens to such images in the output format.
         """
@@ -88,10 +91,10 @@ class LabelWriter(NamedTuple):
 
     Attributes:
         image_folder: The images' folder, relative to the data set's folder.
-        files: Yields the name and content of each label file, and warns of labels that the format
-            cannot store.
-        trains_by_split: Whether the format's trainers need a "train" and a "val" split, and
-            expect a folder of images for each.
+        files: A function that yields the name and content of each label file, and warns of labels
+            that the format cannot store.
+        trains_by_split: Whether the tools that train on this format need a "train" and a "val"
+            split, each with its own folder of images.
     """
 
     image_folder: str

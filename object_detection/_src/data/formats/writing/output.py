@@ -35,10 +35,10 @@ _INNER_ENDING = re.compile(
 
 
 class UniqueStems:
-    """Gives the images in one folder distinct, portable file names without extensions.
+    """Chooses a unique file name stem, valid on any OS, for each image written to one folder.
 
-    Label files are matched to images by stem, so no two stems may be equal, even if case is
-    ignored.
+    A stem is a file name without its extension. Label files are matched to images by stem, so no
+    two stems may be equal, even if case is ignored.
     """
 
     def __init__(self) -> None:
@@ -46,7 +46,11 @@ class UniqueStems:
         self._counts = collections.Counter[str]()
 
     def take(self, wanted: str) -> str:
-        """Reserves and returns a portable form of `wanted`, plus "-2", "-3"... if it is taken."""
+        """Returns an unused stem that is based on `wanted`, and marks it as used.
+
+        `wanted` is first made safe for any OS. If the result is already in use, a suffix such as
+        "-2" or "-3" is appended.
+        """
         plain = portable_stem(wanted)
         stem = plain
         while names.name(stem) in self._taken:
@@ -69,11 +73,12 @@ def printable(text: str) -> str:
 
 
 def portable_image(encoded: bytes, original_name: str) -> tuple[bytes, str]:
-    """Returns an image's bytes as a plain JPEG or PNG, and the file extension to use.
+    """Returns an image as a JPEG or PNG that all tools decode alike, and its file extension.
 
-    Tools disagree on EXIF rotation, transparency and bit depth. So the bytes are kept only for an
-    ordinary JPEG or PNG without an EXIF rotation. Any other image is encoded again, from the pixels
-    that training and prediction see.
+    Tools disagree on EXIF rotation, transparency and bit depth. So `encoded` is returned unchanged
+    only if it is an 8-bit RGB, grayscale or palette JPEG or PNG, without transparency or an EXIF
+    rotation. Any other image is decoded in the same way as for training and prediction, and is then
+    encoded again.
     """
     info = inspect_image(encoded, thorough=False)
     if info.exif_orientation == 1 and info.format in _ENDINGS and _has_plain_pixels(encoded):

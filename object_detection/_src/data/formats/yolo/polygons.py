@@ -23,9 +23,9 @@ _MAX_OVERLAP = 0.01  # The fraction of an object that its polygons may cover twi
 def loops_of(outline: Outline, size: Size) -> list[Loop]:
     """Returns the contours of a segmentation's parts and holes, clipped to an image of `size`.
 
-    Polygons are kept as they were drawn, unless they overlap or leave the image. Such polygons are
-    rasterized, and their contours are traced like those of a mask. The result is empty for a mask
-    without pixels.
+    A mask's contours are traced from its pixels, so an empty mask gives an empty list. Polygons are
+    normally used as the contours directly. But if they overlap each other or extend more than a
+    pixel beyond the image, they are first rasterized to a mask.
     """
     if isinstance(outline, list):
         drawn = [np.reshape(polygon, (-1, 2)) for polygon in outline]
@@ -37,7 +37,11 @@ def loops_of(outline: Outline, size: Size) -> list[Loop]:
 
 
 def joined(loops: list[Loop]) -> Loop:
-    """Joins contours into one polygon, by zero-width bridges to the contour with most vertices."""
+    """Joins several contours into one polygon.
+
+    Each contour is connected to the contour with the most vertices by a zero-width bridge, which is
+    an edge that the polygon follows there and back.
+    """
     main, *others = sorted(loops, key=len, reverse=True)
     branches: dict[int, list[Loop]] = collections.defaultdict(list)
     for loop in others:
@@ -64,7 +68,10 @@ def _overlap(polygons: list[list[float]], size: Size) -> bool:
 
 
 def _traced(mask: CroppedMask) -> list[Loop]:
-    """Returns the contours of a mask, which run halfway between its pixels and the background."""
+    """Returns the contours of a mask, each as an array of (x, y) vertices in pixels.
+
+    A contour runs halfway between the centres of mask pixels and those of background pixels.
+    """
     if not mask.area:
         return []
     contours = contourpy.contour_generator(z=np.pad(mask.pixels, 1), line_type="Separate")

@@ -115,10 +115,13 @@ def _is_yolo_row(row: Row) -> bool:
 def _refuse_other_format(document: Document, settings: YoloSettings) -> None:
     """Raises `OtherFormatError` if a text file is in a label format other than YOLO.
 
-    This is called for files with no valid YOLO row. It returns normally if the file is more likely
-    malformed YOLO, which the caller then reports. Malformed YOLO is always assumed if --format is
-    given. It is also assumed if the file matches no other known format, and either the data set's
-    YAML file has `kpt_shape` or another file in the same directory has a valid YOLO row.
+    This is called for files with no valid YOLO row. If the file is more likely a malformed YOLO
+    file, this function returns normally, and the caller reports the mistake. That happens in two
+    cases:
+
+    - The user gave --format.
+    - The file matches no other known format, and there is a sign of YOLO labels: the data set's
+      YAML file has `kpt_shape`, or another file in the same directory has a valid YOLO row.
     """
     folder = document.folder
     lines = [line for _, line in document.lines]
@@ -198,10 +201,12 @@ def _class_name(label: str, settings: YoloSettings, place: str) -> str:
 
 
 def _layout(folder: Folder, settings: YoloSettings) -> RowLayout:
-    """Decides whether YOLO rows of over five values are polygons, poses or tracked boxes.
+    """Decides how to read YOLO rows that have more than five numbers after the class.
 
-    The --format flag is consulted first, and then the `kpt_shape` and `task` keys of the data set's
-    YAML file. If these leave the answer open, it is inferred from all of the data set's rows.
+    Such a row may be a polygon, a box with keypoints (a pose), or a box with a confidence and a
+    track id. The --format flag is consulted first, and then the `kpt_shape` and `task` keys of the
+    data set's YAML file. If these leave the answer open, it is inferred from all of the data set's
+    rows.
 
     Raises:
         UserError: The rows could be either polygons or poses, and there is no YAML file.
@@ -229,9 +234,10 @@ def _layout(folder: Folder, settings: YoloSettings) -> RowLayout:
 
 @cached_per_folder
 def _inferred_layouts(folder: Folder) -> dict[str, RowLayout | None]:
-    """Infers, for each YOLO data set in `folder`, whether it has polygons, poses or tracks.
+    """Infers what the long rows of each YOLO data set in `folder` mean.
 
-    Only rows with more than five values after the class are examined.
+    A long row has more than five numbers after the class. It may be a polygon, a box with keypoints
+    (a pose), or a box with a confidence and a track id.
 
     Returns:
         Each data set's layout, keyed by the path of its class list or YAML file. The layout is None

@@ -1,8 +1,10 @@
 """Interprets the numbers after the class in a YOLO row as a box, a polygon or a pose.
 
-A pose is a box (centre x, centre y, width, height) followed by keypoints. A single pose row cannot
-be told from a polygon, so the layout comes from the YAML file or is inferred from all rows. In this
-module, a row or `values` never includes the class.
+A pose is a box (centre x, centre y, width, height) followed by keypoints. One row alone does not
+show whether it is a pose or a polygon. So this is read from the data set's YAML file, or is
+inferred from all rows together.
+
+In this module, "row" and `values` mean only the numbers after the class.
 """
 
 from collections.abc import Sequence
@@ -21,7 +23,14 @@ _KEYPOINT_MARGIN = 0.1
 
 
 class RowLayout(NamedTuple):
-    """Whether YOLO rows of over five values are polygons (the default), poses or tracked boxes."""
+    """Says how to read a data set's YOLO rows that have more than five numbers after the class.
+
+    Such a row is one of these:
+
+    - A box followed by keypoints (a pose), if `pose_length` is set.
+    - A box followed by a confidence and a track id, if `is_tracked` is true.
+    - A polygon otherwise. This is the default.
+    """
 
     pose_length: int | None = None  # The number of values in a pose row, or None if not poses.
     is_tracked: bool = False  # Whether each box is followed by a confidence and a track id.
@@ -33,10 +42,10 @@ class RowLayout(NamedTuple):
 
 
 def infer_layout(rows: Sequence[Sequence[float]]) -> RowLayout | None:
-    """Infers whether a data set's rows are polygons, poses or tracked boxes.
+    """Infers whether a data set's YOLO rows are polygons, poses, or boxes with track ids.
 
     Args:
-        rows: All of the data set's rows that have more than five values.
+        rows: All of the data set's rows that have more than five numbers after the class.
 
     Returns:
         The layout, or None if the rows could be either polygons or poses.
@@ -82,8 +91,8 @@ def _has_visibilities(values: np.ndarray) -> bool:
 def to_shape(name: str, values: Sequence[float], layout: RowLayout, place: str) -> Shape:
     """Converts a row's values to a `Shape` of class `name`, in normalized coordinates.
 
-    For a pose, only the box is read, and "keypoints" is listed in the shape's `dropped`. Use
-    `to_keypoints` to read the keypoints.
+    If the row is a box with keypoints, only the box is read. The shape's `dropped` field then lists
+    "keypoints", to record that they were left out. Use `to_keypoints` to read them.
 
     Raises:
         UserError: The values do not fit `layout`, or are not normalized.

@@ -42,8 +42,9 @@ class YoloSettings:
     def label_root(self) -> str:
         """The directory that contains the label files to which these settings apply.
 
-        This is the directory in the YAML file's `path` key, if that is usable. Otherwise it is the
-        directory of the YAML file or class list itself.
+        This is normally the directory that the YAML file's `path` key names. The directory of the
+        YAML file or class list itself is used instead if `path` is unset, does not exist, or is an
+        absolute path outside that directory.
         """
         own_directory = os.path.dirname(self.path)
         named_directory = os.path.normpath(os.path.join(own_directory, self.base))
@@ -225,7 +226,7 @@ def _read_class_list(document: Document) -> YoloSettings:
 
 @cached_per_folder
 def _settings_by_directory(folder: Folder) -> dict[str, list[YoloSettings]]:
-    """Returns the parsed YOLO YAML files and class lists, by the directory they apply to.
+    """Maps each directory to the parsed YOLO YAML files and class lists that apply to it.
 
     Class lists (such as classes.txt) are skipped if the user's data path is itself a YAML file with
     class names.
@@ -243,10 +244,11 @@ def _settings_by_directory(folder: Folder) -> dict[str, list[YoloSettings]]:
 
 @cached_per_folder
 def _settings_by_address(folder: Folder) -> dict[names.Address, list[YoloSettings]]:
-    """Returns the parsed YOLO YAML files and class lists, by the data subset they apply to.
+    """Groups the parsed YOLO YAML files and class lists by their normalized directory.
 
-    Each key is a directory's folder names without generic ones (see `names.address`). For example,
-    both images/val and labels/val have the key ("val",).
+    The key is the tuple of folder names in the directory that a file applies to, without generic
+    names such as "images" and "labels" (see `names.address`). For example, both images/val and
+    labels/val have the key ("val",).
     """
     by_address: dict[names.Address, list[YoloSettings]] = {}
     for directory, settings in _settings_by_directory(folder).items():
@@ -272,11 +274,12 @@ def _self_and_parents(directory: str) -> list[str]:
 
 
 def _fallback_settings(folder: Folder, directory: str) -> list[YoloSettings]:
-    """Finds class names for YOLO labels with no class list in their directory or its parents.
+    """Returns the YAML files and class lists to use for a YOLO label directory that has none.
 
-    YAML files and class lists in a parallel directory, such as images/val for labels/val, are
-    preferred. Otherwise all such files in `folder` are returned. This last fallback causes a
-    warning, unless the user's data path is itself a YAML file.
+    This is called if neither `directory` nor its parents have such a file. Files from a parallel
+    directory, such as images/val for labels/val, are returned if there are any. Otherwise all YAML
+    files and class lists in `folder` are returned. The user is then warned, unless their data path
+    is itself a YAML file.
     """
     address = _address_of(folder, directory)
     by_address = _settings_by_address(folder)

@@ -12,10 +12,14 @@ from object_detection._src.data.formats.yolo.settings import YoloSettings, is_ya
 
 
 def follow_yaml(folder: Folder) -> None:
-    """If the user's data path is a YOLO YAML file, adds the folders it names to `folder`.
+    """Adds the files of the train, val and test folders in a YOLO YAML file to `folder`.
 
-    The folders may be anywhere on the local disk. If all of them exist, `folder.scope` may be
-    narrowed to them, so that annotations of neighbouring data sets are not read.
+    This does nothing unless the user gave a local YAML file as the data path. The folders may be
+    anywhere on the local disk.
+
+    The YAML file's directory may also hold other data sets. To keep their annotations from being
+    read, `folder.scope` is limited to this data set's folders. That is done only if the train and
+    val paths all exist as folders, and their common parent is not the YAML file's directory.
     """
     if not is_yaml(folder.named_file) or files.scheme(folder.root):
         return

@@ -187,10 +187,12 @@ def _pose_settings(skeleton: Skeleton, num_classes: int) -> dict[str, Any]:
 
 
 def _split_lists(data: LabelSet, settings: dict[str, Any]) -> Files:
-    """Adds each split's path to `settings` (data.yaml), and yields any list files, like train.txt.
+    """Adds each split's path to `settings`, and yields the image list files that splits need.
 
-    A split that fills exactly one folder is given as that folder. Any other split gets a list file.
-    Ultralytics requires "train" and "val", so they are listed even if they are empty.
+    `settings` is the content of data.yaml. If one folder holds all of a split's images and no
+    others, the split's path is that folder. Otherwise it is a file that lists the images, such as
+    train.txt. Ultralytics requires "train" and "val", so these two get a list file even if they are
+    empty. Nothing is added if the data has no splits.
     """
     splits = data.by_split
     if not splits:
