@@ -9,7 +9,7 @@ from object_detection._src.loader.batches import BatchFormat
 
 @dataclass(frozen=True)
 class Acceleration:
-    """The precision, XLA compilation and batch format of a training step.
+    """The settings that speed up a training step: precision, XLA compilation and batch format.
 
     The default values work on any device.
     """

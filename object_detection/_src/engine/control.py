@@ -68,8 +68,8 @@ class RunControl:
     def advance(self, step: int, all_requests: StopRequests) -> bool:
         """Records that `step` is done, and returns whether training ends with it.
 
-        `all_requests` are the combined stop requests of all trainers, as the step returned them. If
-        another trainer was interrupted, this process acts as if it had received SIGTERM.
+        `all_requests` holds the stop flags of all training processes, combined by the training
+        step. If another process was interrupted, this process acts as if it had received SIGTERM.
         """
         self.step = step
         if all_requests.interrupted and not self.signals.received:

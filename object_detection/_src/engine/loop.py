@@ -37,12 +37,13 @@ def run_loop(
     Args:
         take_step: Updates the weights on one batch.
         batches: The endless training batches.
-        on_step: Called with the result of each reported step.
+        on_step: Called with a step's result, for the steps that `report_periods` selects.
         control: Holds the number of steps taken, and decides which step is the last.
         watchdog: Warns if a batch or a step takes unusually long.
-        report_periods: The first step, the last step, and each multiple of one of these numbers
-            are reported. The other steps are launched asynchronously, without reading their
-            results, so that the device need not wait for the host.
+        report_periods: `on_step` is called for the first step, the last step, and each step whose
+            number is a multiple of one of these periods. The other steps are launched
+            asynchronously and their results are not read, so that the device need not wait for the
+            host.
     """
     if control.stops_at_once:
         return

@@ -25,9 +25,8 @@ class GradientOptions:
 class Optimizer:
     """Updates variables with a rule such as momentum or Adam, on a learning-rate schedule.
 
-    The optimizer holds the rule's slot variables, and moving averages of the weights.
-
-    With an `average_decay` of None, no moving averages of the weights are kept.
+    The optimizer holds the rule's slot variables, such as Adam's moments. It also keeps moving
+    averages of the weights, unless `average_decay` is None.
     """
 
     def __init__(

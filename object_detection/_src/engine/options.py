@@ -15,7 +15,10 @@ from object_detection._src.weights import cache
 
 @dataclass(frozen=True)
 class TimeBudget:
-    """The wall-clock time that a run may take, summed over all processes that resume it."""
+    """The total wall-clock time that a training run may take.
+
+    If the run is stopped and resumed, the time that it has already used still counts.
+    """
 
     seconds: float
     started: float = field(default_factory=time.time)

@@ -23,10 +23,11 @@ class StopSignals:
 
     @contextlib.contextmanager
     def deferred(self) -> Iterator[None]:
-        """Delays Ctrl+C and SIGTERM until the `with` block ends, and then raises `Interrupted`.
+        """Delays Ctrl+C and SIGTERM until the `with` block ends.
 
-        Nothing is raised if no signal arrived. If a signal is already pending, Ctrl+C raises
-        immediately. Outside the main thread, signals are not caught.
+        If either signal arrived during the block, `Interrupted` is raised at its end. Pressing
+        Ctrl+C while a signal is already being delayed raises `Interrupted` immediately. Outside the
+        main thread, signals are not caught.
         """
         previous_handlers = {}
         if threading.current_thread() is threading.main_thread():
@@ -41,7 +42,11 @@ class StopSignals:
             raise Interrupted(self._number)
 
     def receive(self, number: int, frame: object = None) -> None:
-        """Handles a signal: records the first, and raises `Interrupted` on a later Ctrl+C."""
+        """Handles a Ctrl+C or SIGTERM signal.
+
+        The first signal is only recorded. After that, Ctrl+C raises `Interrupted`, and SIGTERM is
+        ignored.
+        """
         # Schedulers may repeat SIGTERM, and that must not cut the save short.
         if self._number is None:
             self._number = number

@@ -1,6 +1,7 @@
-"""Defines `RunSpec`: the built and checked parts of a run, which is all that the engine is given.
+"""Defines `RunSpec`, which holds the model, data and settings that the engine runs with.
 
-`assembly.assemble` resolves a config into a `RunSpec`. The engine never sees the config itself.
+`assembly.assemble` checks a config and builds a `RunSpec` from it. The engine never sees the config
+itself.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -22,7 +23,10 @@ from object_detection._src.weights.reader import Checkpoint
 
 @dataclass
 class Adjustments:
-    """The settings that a time budget changes during a run. None keeps the config's value."""
+    """The config settings that are overridden during a run to meet its time budget.
+
+    A field that is None leaves the config's value unchanged.
+    """
 
     num_steps: int | None = None  # The learning-rate schedule is scaled to this length.
     stored_views: int | None = None
@@ -44,7 +48,7 @@ class RunRecord(Protocol):
         """Saves the list of training images and the Python augmentations' names in `run`."""
 
     def announce_complete(self, run: RunFolder, step: int) -> bool:
-        """Logs that the run is complete, and how to extend it.
+        """Logs that the run has already reached its last step, and how to train it for longer.
 
         Returns whether the user has changed settings since the run was trained. If so, this method
         also warns that the changes have no effect.
@@ -52,7 +56,10 @@ class RunRecord(Protocol):
 
 
 class OpenBatches(Protocol):
-    """Starts the input pipeline. See `TrainingBatches` for the arguments."""
+    """A function that starts the input pipeline, and returns an iterator of training batches.
+
+    The arguments are those of `TrainingBatches`.
+    """
 
     def __call__(
         self,
@@ -82,7 +89,7 @@ class TrainingInput:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSpec:
-    """The parts of a run that evaluation does not need, such as the optimizer and training data."""
+    """The objects and settings that only training needs, such as the optimizer and its data."""
 
     input: TrainingInput
     optimizer: OptimizerSpec

@@ -42,7 +42,7 @@ REGULARIZATION_LOSS = "Loss/regularization_loss"
 
 
 def with_total(terms: dict[str, Any], regularization: Any) -> dict[str, Any]:
-    """Returns the loss terms by name, with the regularization loss and the total added.
+    """Returns the named losses `terms`, with two more entries: regularization loss and total loss.
 
     The total leaves out the auxiliary losses, because evaluation does not compute them.
     """
@@ -182,8 +182,8 @@ class TrainingStep:
     def _count_warm_up(self, batch: AnyBatch) -> None:
         """Increments `self.warm_ups` if this batch will cause a slow warm-up step.
 
-        That happens for the first batch with given shapes, because the graph is then optimized,
-        compiled or autotuned for those shapes.
+        A step is slow the first time that a batch has these tensor shapes, because the graph is
+        then optimized, compiled or autotuned for them.
         """
         shapes: tuple[int, ...] = ()
         if not self._mode.for_cpu:
@@ -356,7 +356,8 @@ class TrainingStep:
     ) -> list[tf.Tensor]:
         """Returns the gradients of `loss` for the trained variables.
 
-        With loss scaling, the gradients are multiplied by the loss scale and by `multiplier`.
+        If float16 loss scaling is on, the gradients are multiplied by the loss scale and by
+        `multiplier`. Otherwise `multiplier` is ignored.
         """
         factor = None
         if self._loss_scale:

@@ -103,8 +103,11 @@ class Trainer:
     def train(self) -> None:
         """Runs the remaining training steps.
 
-        A run that is already complete is evaluated instead, unless the user has changed its
-        settings since. A run that has stopped early is neither trained nor evaluated.
+        No step is taken in two cases:
+
+        - Early stopping has already ended the run. Nothing is evaluated either.
+        - The run has already reached its last step. It is evaluated, unless the user has changed
+          its settings since it was trained.
         """
         step = self._control.step
         coordination.check_same_start(self._replicas, step, self._folder)
@@ -163,7 +166,11 @@ class Trainer:
         )
 
     def _open_batches(self) -> TrainingBatches | StoredBatches:
-        """Returns the remaining training batches, of images or of frozen layers' cached outputs."""
+        """Returns an iterator over the training batches, starting at the current step.
+
+        The batches hold images or, if `stored_views` is set, the cached outputs of the frozen
+        layers.
+        """
         source = self._training.input
         step = self._control.step
         shard = self._replicas.shard

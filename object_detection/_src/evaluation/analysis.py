@@ -3,8 +3,8 @@
 A detection is a true positive if it has an IoU of at least 0.5 with an object of its class. As in
 COCO, a detection that matches no object is ignored if it lies in a crowd region of its class.
 
-As in `predict`, a box keeps only its highest-scoring class, whereas the mAP counts every class of a
-box.
+A model may detect the same box as several classes. The mAP counts all of these detections, but this
+analysis keeps only the highest-scoring one, as `predict` does.
 """
 
 import collections
@@ -135,9 +135,11 @@ def _is_multi_label(truths: Collection[Instances]) -> bool:
 
 
 def _as_predicted(image: ImageResult, is_multi_label: bool) -> ImageResult:
-    """Keeps only each box's top-scoring class, as `predict` does, and marks crowds as ignored.
+    """Prepares an image's results for error analysis, by removing some of its detections.
 
-    With `is_multi_label`, a box keeps all of its classes.
+    If one box was detected as several classes, only the top-scoring detection is kept, as in
+    `predict`. This step is skipped if `is_multi_label` is set. Crowd regions, and the detections
+    inside them, are then excluded from scoring by `_with_crowds_ignored`.
     """
     truth, found = image
     if not is_multi_label:
@@ -152,8 +154,9 @@ def _as_predicted(image: ImageResult, is_multi_label: bool) -> ImageResult:
 def _with_crowds_ignored(image: ImageResult) -> ImageResult:
     """Returns the image's ground truth and detections, changed so that crowds are not scored.
 
-    Crowd regions are flagged as `difficult`. A detection is dropped if at least half of its area
-    lies in a crowd box of its class, unless it also matches an ordinary object of that class.
+    Crowd regions are flagged as `difficult`, so that they never count as missed. A detection is
+    dropped if at least half of its area lies in a crowd box of its class, unless it also matches an
+    ordinary object of that class.
     """
     truth, found = image
     if not truth.is_crowd.any():
@@ -198,8 +201,8 @@ def judge(image: ImageResult, threshold: float, *, is_multi_label: bool = False)
 def _judge(image: ImageResult, threshold: float) -> Verdicts:
     """Matches detections that score at least `threshold` to ground truth, greedily by IoU.
 
-    Unlike `judge`, this expects an `image` whose duplicate detections and crowd regions have
-    already been dealt with by `_as_predicted`.
+    `image` must be a result of `_as_predicted`, which removes the lower-scoring classes of each box
+    and the detections inside crowd regions. The public `judge` does that step itself.
     """
     truth = image.ground_truth
     found = image.detections.select(image.detections.scores >= threshold)

@@ -1,4 +1,4 @@
-"""Computes COCO's box and mask metrics, and reports them under upstream's metric names."""
+"""Computes COCO's box and mask metrics, named as in the TensorFlow Object Detection API."""
 
 import contextlib
 import io
@@ -121,9 +121,10 @@ class CocoDetectionEvaluator(CollectingEvaluator):
         return values
 
     def _split_dense_images(self, images: Sequence[ImageResult]) -> Sequence[ImageResult]:
-        """Splits images with many objects into smaller groups, which COCOeval scores faster.
+        """Splits each image with many objects into several images, to speed up COCOeval.
 
-        The split leaves the AP unchanged, provided that the detections per image are not limited.
+        Each new image holds a part of the objects and the detections that may match them. The split
+        leaves the AP unchanged, provided that the number of detections per image is not limited.
         """
         return split_dense_images(images, _box_extents)
 
@@ -242,7 +243,7 @@ class CocoMaskEvaluator(CocoDetectionEvaluator):
     ) -> None:
         """Creates an empty evaluator. The arguments mean the same as in the base class.
 
-        Their positional order is that of upstream's `CocoMaskEvaluator`.
+        Their order is that of `CocoMaskEvaluator` in the TensorFlow Object Detection API.
         """
         super().__init__(
             categories,

@@ -1,4 +1,7 @@
-"""Reduces COCOeval's precision and recall tables to metrics, under upstream's metric names."""
+"""Reduces COCOeval's precision and recall tables to metrics such as mAP.
+
+The metrics have the same names as in the TensorFlow Object Detection API.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any

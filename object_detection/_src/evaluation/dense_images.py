@@ -51,10 +51,11 @@ def _with_rank_scores(images: Sequence[ImageResult]) -> Iterator[ImageResult]:
 
 
 def _split_image(image: ImageResult, extents: Extents) -> Iterator[ImageResult]:
-    """Splits an image's objects and detections into groups of about `_PART_SIZE` in total.
+    """Splits an image's objects and detections into groups, and yields each group as an image.
 
-    An object and a detection that may match stay in the same group. An image with at most
-    `_PART_SIZE` objects and detections is yielded unchanged.
+    A group has about `_PART_SIZE` members, counting both objects and detections. An object and a
+    detection that may match stay in the same group. An image that fits in one group is yielded
+    unchanged.
     """
     truth, found = image
     count = len(truth) + len(found)

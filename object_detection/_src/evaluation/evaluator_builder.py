@@ -35,9 +35,10 @@ _MAIN_METRICS = {
 
 
 def main_metric(config: EvalConfig) -> str:
-    """Returns the name of the headline mAP metric for the first entry of `config.metrics_set`.
+    """Returns the name of the main metric, such as "DetectionBoxes_Precision/mAP".
 
-    The default entry is COCO's box metrics. Returns "" if the entry is not supported.
+    This is the mAP of the first entry of `config.metrics_set`, or COCO's box mAP if that list is
+    empty. Returns "" if the entry is not supported.
     """
     first_set = next(iter(config.metrics_set), COCO)
     return _MAIN_METRICS.get(first_set, "")
@@ -58,10 +59,13 @@ def build_evaluators(
     *,
     lifts_detection_limit: bool = False,
 ) -> list[CollectingEvaluator]:
-    """Returns an evaluator for each set of metrics.
+    """Returns an evaluator for each entry of `config.metrics_set`, such as COCO's box metrics.
+
+    If there are `keypoint_classes`, each entry of `config.parameterized_metric` gets a keypoint
+    evaluator too.
 
     Args:
-        config: Lists the sets of metrics. The default is COCO's box metrics.
+        config: The evaluation config. If it lists no metrics, COCO's box metrics are used.
         names: The class names by id.
         keypoint_classes: The classes for which a CenterNet model predicts keypoints.
         lifts_detection_limit: Whether to remove COCO's limit on detections per image when some

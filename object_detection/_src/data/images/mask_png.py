@@ -103,7 +103,10 @@ def _chunk(kind: bytes, content: bytes) -> bytes:
 
 
 def _leading_chunks(encoded: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """Yields the type and data of a PNG's first seven chunks, as many as `to_png` writes."""
+    """Yields the type and data of each of a PNG's first seven chunks.
+
+    A PNG from `to_png` has exactly seven chunks.
+    """
     position = len(_SIGNATURE)
     for _ in _CHUNKS:
         length = int.from_bytes(encoded[position : position + 4], "big")
@@ -119,7 +122,10 @@ def _deflated(data: bytes) -> bytes:
 
 
 def _deflated_zeros(count: int) -> bytes:
-    """Returns deflate blocks for `count` zero bytes, joined from cached power-of-two pieces."""
+    """Returns `count` zero bytes in deflate-compressed form.
+
+    The result is joined from cached pieces, each of which encodes a power-of-two number of zeros.
+    """
     powers = (1 << bit for bit in range(count.bit_length()) if count >> bit & 1)
     return b"".join(map(_deflated_piece, powers))
 

@@ -11,8 +11,8 @@ _NEGLIGIBLE_SHARE = 0.01
 def composite_on_background(image: Image.Image) -> Image.Image:
     """Converts an RGBA image to RGB by compositing it onto a plain background.
 
-    The background is white, unless the image's content would blend into white. Grey or black is
-    then used.
+    The background is white, grey or black: whichever the fewest opaque pixels would blend into.
+    White is preferred in a tie.
     """
     alpha = image.getchannel("A")
     opacity = np.asarray(alpha)

@@ -45,9 +45,10 @@ def label_map_in(folder: Folder) -> LabelMap | None:
 
 
 def classes_missing_from(label_map: LabelMap | None, used: Mapping[str, str]) -> dict[str, str]:
-    """Returns an error message for each class that the data set's label map, if any, lacks.
+    """Returns an error message, by class name, for each class in `used` that `label_map` lacks.
 
-    `used` maps each class name to the path of an annotation file in which it occurs.
+    `used` maps each class name to the path of an annotation file in which it occurs. The result is
+    empty if there is no label map.
     """
     if label_map is None:
         return {}

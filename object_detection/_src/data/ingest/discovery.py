@@ -103,10 +103,10 @@ def parse_files(folder: Folder) -> Reading:
 
 
 def classes_by_origin(entries: Iterable[ImageEntry]) -> dict[tuple[str, str], set[str]]:
-    """Returns the set of class names that each source of annotations uses.
+    """Returns the class names that are used in each annotation file or folder of such files.
 
-    A source (`ImageEntry.origin`) is one annotation file, or one folder of per-image annotation
-    files.
+    The keys are values of `ImageEntry.origin`: (format name, path). The path is that of the
+    annotation file, or of its folder if the format has one annotation file per image.
     """
     classes: dict[tuple[str, str], set[str]] = collections.defaultdict(set)
     for entry in entries:
@@ -220,8 +220,9 @@ def _parse_as(document: Document, form: AnnotationFormat) -> AnnotationFile | No
 def match_images(reading: Reading, folder: Folder, matcher: ImageMatcher) -> None:
     """Finds each annotation's image file, and fills in `reading.matches` and `reading.missing`.
 
-    An image that is listed but not yet labelled is skipped, and so is an annotation that matches
-    several image files. Both are recorded in `folder.ledger`, the log of used and skipped data.
+    Two kinds of annotation are skipped: one that marks its image as not labelled yet, and one that
+    matches several image files. Both are recorded in `folder.ledger`, the log of used and skipped
+    data.
     """
     classes = classes_by_origin(reading.entries)
     ledger = folder.ledger
@@ -261,10 +262,16 @@ def match_images(reading: Reading, folder: Folder, matcher: ImageMatcher) -> Non
 def _mark_empty_files_unlabelled(
     reading: Reading, classes: Mapping[tuple[str, str], set[str]]
 ) -> None:
-    """Marks empty label files as not labelled, if their folder has labels in another format.
+    """Stops empty .txt files from being read as YOLO background images in non-YOLO data.
 
-    In such a folder, an empty .txt file counts as "no objects" only if there is a class list, or if
-    other .txt files in the folder have objects. `classes` is the result of `classes_by_origin`.
+    An empty .txt file normally means that its image has no objects. It is marked as "not labelled"
+    instead if all of the following hold:
+
+    - Its folder has labelled objects in another format.
+    - No YOLO file in that folder has an object.
+    - There is no list of YOLO class names.
+
+    `classes` is the result of `classes_by_origin`.
     """
     other_format_folders = {
         os.path.dirname(entry.source)
@@ -281,9 +288,11 @@ def _drop_secondary_entries(reading: Reading, ledger: Ledger) -> None:
     """Drops labels in a low-priority format, such as KITTI, if the image also has other labels.
 
     Such formats have `is_secondary` set, because their files often remain beside a copy that was
-    converted to another format. If most images of one annotation file or folder have other labels,
-    the labels of its remaining images are dropped too, because the conversion probably omitted
-    those images or their classes on purpose.
+    converted to another format.
+
+    A low-priority annotation file, or folder of per-image files, is dropped entirely if most of its
+    images have other labels. The conversion probably omitted the remaining images, or their
+    classes, on purpose.
     """
     secondary = [entry for entry in reading.matches if _FORMATS_BY_NAME[entry.format].is_secondary]
     labelled = {entry.path for entry in reading.matches.keys() - secondary}
@@ -305,9 +314,11 @@ def _drop_secondary_entries(reading: Reading, ledger: Ledger) -> None:
 def _is_certain(match: ImageMatch) -> bool:
     """Returns whether an annotation was matched reliably to exactly one image file.
 
-    A match is unreliable if the file names agree but the folders do not. It is also unreliable if
-    it rests on the image name written inside a per-image annotation file, rather than on that
-    file's own name.
+    A match is unreliable in two cases:
+
+    - The file names agree, but the folders do not.
+    - A per-image annotation file, such as a.xml, was matched by the image name written inside it,
+      rather than by its own file name.
     """
     rank = match.rank
     return len(match.paths) == 1 and not (rank.by_inner_name or rank.by_name_alone)
@@ -339,11 +350,10 @@ def _belongs_to_other_subset(
 
 
 def _belongs_to_other_split(entry: ImageEntry, match: ImageMatch, matcher: ImageMatcher) -> bool:
-    """Returns whether a mask was matched to another split's image with the same file name.
+    """Returns whether a PNG label mask was matched to an image that is in a different split.
 
-    For example, val/masks/0.png does not label train/images/0.jpg. `_belongs_to_other_subset`
-    misses this mismatch, because that function treats "masks" as the name of a subset without
-    images.
+    For example, val/masks/0.png does not label train/images/0.jpg, although the names agree.
+    `_belongs_to_other_subset` misses this mismatch, because it looks for images in val/masks/.
     """
     if not _FORMATS_BY_NAME[entry.format].find_label_images:
         return False

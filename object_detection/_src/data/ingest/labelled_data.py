@@ -42,11 +42,18 @@ class LabelledData:
 
     @property
     def ledger(self) -> Ledger:
-        """The log of used and skipped data. The usable images are added only after splitting."""
+        """The log of which images, objects and files are used, and which are skipped and why.
+
+        The usable images are entered in the log only after the data has been split.
+        """
         return self.sources[0].folder.ledger
 
     def record_unused_files(self) -> None:
-        """Records why each remaining image and file is unused, in `ledger`, the data usage log."""
+        """Records the reason why each unused image and file is left out.
+
+        The reasons go to `ledger`, the log of used and skipped data. A file counts as unused if
+        that log does not list it yet.
+        """
         for source in self.sources:
             entries = [sample.entry for sample in source.samples]
             leftovers.record_unused(source.reading, entries, source.folder)
@@ -71,8 +78,9 @@ def read_labelled_data(
         options: Options that decide how labels are read, and which classes are used.
         with_keypoints: Whether to read keypoints.
         earlier_classes: An earlier run's label map, whose classes keep their ids.
-        each_labels_all: Whether each of several sources counts as labelled for every class. By
-            default, a source is labelled only for the classes of which it has an object.
+        each_labels_all: Applies if `data` has several data sets. If True, the annotations of each
+            are taken to cover every class. If False, they cover only the classes of which that data
+            set has an object, so objects of other classes may be in its images without a box.
         needs_objects: Whether to refuse data that has only background images.
 
     Raises:
@@ -100,10 +108,10 @@ def combine_sources(
     each_labels_all: bool = False,
     needs_objects: bool = True,
 ) -> LabelledData:
-    """Merges data sources into one data set, renames and selects classes, and assigns class ids.
+    """Merges the user's data sets into one, and assigns class ids.
 
-    `sources` is the result of `read_sources`. The other arguments are those of
-    `read_labelled_data`.
+    The options `rename_classes` and `classes` are applied first. `sources` holds the data sets, as
+    `read_sources` returns them. The other arguments are those of `read_labelled_data`.
     """
     sources = with_class_options(sources, options, findings)
     for source in sources:

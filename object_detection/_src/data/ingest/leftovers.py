@@ -91,9 +91,10 @@ def report_missing_images(reading: Reading, folder: Folder) -> None:
 
 
 def record_unused(reading: Reading, used: Sequence[ImageEntry], folder: Folder) -> None:
-    """Records all remaining images and files as unused, each with a reason.
+    """Records the reason why each unused image and file of a data set is left out.
 
-    These are the files that are not yet in `folder.ledger`, the log of used and skipped data.
+    The reasons go to `folder.ledger`, the log of used and skipped data. A file counts as unused if
+    that log does not list it yet.
 
     Args:
         reading: The parsed annotation files.
@@ -174,8 +175,12 @@ def no_annotations_error(reading: Reading, folder: Folder) -> str:
 def is_auxiliary_image(path: str, folder: Folder) -> bool:
     """Returns whether an unlabelled image is probably not meant to be part of the data set.
 
-    This is true of segmentation masks and of visualizations that this package drew. It is true of
-    every unlabelled image if the user's data path is a single annotation file rather than a folder.
+    This is true in three cases:
+
+    - The image is a segmentation mask.
+    - The image is a visualization that this package drew.
+    - The user gave the path of one annotation file rather than a folder, so that only the images
+      that this file lists are wanted.
     """
     parent = os.path.dirname(path)
     is_drawing = {parent, os.path.dirname(parent)} & folder.result_folders
@@ -220,7 +225,10 @@ def _reason_for_unused_file(
 
 
 def _unused_class_list() -> Reason:
-    """Returns why a class list, such as classes.txt, is left out of data without YOLO labels."""
+    """Returns the reason, for the user, why a file of class names such as classes.txt is unused.
+
+    The reason is that such a file applies only to YOLO labels, and the data has none.
+    """
     return Reason(
         "a class list without YOLO files",
         "Some class lists are ignored, because they apply only to YOLO labels. The numeric class "

@@ -31,8 +31,8 @@ _CONVERTED_FROM = (".heic", ".heif", ".avif")
 class MatchRank(NamedTuple):
     """How reliably an annotation was matched to an image file. Lower ranks are more reliable.
 
-    Each true field is a weakness of the match. If two annotations match the same image, the one
-    with the lower rank is preferred.
+    The rank is a tuple of flags, each of which is True if the match has a particular weakness. If
+    two annotations match the same image, the one whose tuple sorts first is preferred.
     """
 
     by_inner_name: bool  # Matched by the name written inside a sidecar, not by the sidecar's name.
@@ -80,9 +80,10 @@ class ImageMatcher:
 
     @functools.cached_property
     def _stems_by_upload_name(self) -> dict[str, list[str]]:
-        """Maps each image's name after an upload to Label Studio back to its original name.
+        """Maps the name that Label Studio would give an uploaded image to the original names.
 
-        Label Studio replaces spaces and removes punctuation. All names are without their extension.
+        Label Studio replaces spaces and removes punctuation, so several images may get the same
+        name. All names are without their extension.
         """
         stems = collections.defaultdict(list)
         for stem in self._folder.by_stem:
@@ -163,8 +164,11 @@ class ImageMatcher:
     ) -> ImageMatch:
         """Chooses which of several images with the same name an annotation refers to.
 
-        The exact path is tried first, then the folders in which the image is expected, and last the
-        folders that share the most words with the annotation's path.
+        The first of these searches that finds an image is used:
+
+        - The exact path that the annotation gives.
+        - The folders that correspond to the annotation's, such as images/val/ for labels/val/.
+        - The folders whose paths share the most words with the annotation's path.
 
         Args:
             stem: The file name, without extension, that the candidate images share.
@@ -204,12 +208,19 @@ class ImageMatcher:
         return ImageMatch(found, rank, self.addresses[found[0]])
 
     def _known_suffix(self, source_address: Address, written_address: Address) -> Address:
-        """Returns the trailing folder names of an absolute image path that exist in the data set.
+        """Strips the leading folders that the data set lacks from an image's absolute path.
 
-        Such a path usually comes from another machine. `written_address` holds the path's folder
-        names, and `source_address` those of the annotation file. The longest suffix of
-        `written_address` that names an image folder is returned. If there is no such suffix, the
-        result is () when `source_address` has images, and all of `written_address` otherwise.
+        An absolute path in an annotation usually comes from another machine. For example, ("home",
+        "ann", "cam1") becomes ("cam1",) if the data set has images in cam1/.
+
+        Args:
+            source_address: The folder names in the annotation file's own path.
+            written_address: The folder names in the image's absolute path.
+
+        Returns:
+            The longest suffix of `written_address` that names a folder with images. If there is
+            none, the result is () if the folder `source_address` has images, and otherwise all of
+            `written_address`.
         """
         for start in range(len(written_address)):
             suffix = written_address[start:]
@@ -243,10 +254,11 @@ class ImageMatcher:
         return []
 
     def _by_hints(self, stem: str, hints: set[str]) -> list[str]:
-        """Returns the images named `stem` whose folder names include the most words of `hints`.
+        """Returns the images named `stem` whose folder paths contain the most words of `hints`.
 
-        `stem` is a file name without extension. Only images whose folders include the rarest
-        matching word are considered. If no word matches, all images named `stem` are returned.
+        `stem` is a file name without extension, and `hints` holds words such as "val" and "cam1".
+        Of the hints that occur in these images' paths, the rarest is required: images without it
+        are not considered. If no hint occurs, all images named `stem` are returned.
         """
         paths_per_word = [
             self._by_word[stem, word] for word in sorted(hints) if (stem, word) in self._by_word
@@ -356,10 +368,11 @@ def _shared_depth(first: str, second: str) -> int:
 
 
 def _subsets_in_file_name(entry: ImageEntry) -> list[str]:
-    """Returns the names of image folders that an annotation file's own name suggests.
+    """Guesses from an annotation file's name which folders its images may be in.
 
-    For example, `instances_val2017.json` suggests `val2017/`, and `cam1.csv` suggests `cam1/`. The
-    result is empty for a per-image annotation file.
+    Returns the folder names. For example, the guesses for `instances_val2017.json` include
+    "val2017", and the guess for `cam1.csv` is "cam1". The result is empty for a per-image
+    annotation file.
     """
     if entry.is_sidecar:
         return []
@@ -372,7 +385,8 @@ def _subsets_in_file_name(entry: ImageEntry) -> list[str]:
 def _names_a_class(folder_name: str, classes: Collection[str]) -> bool:
     """Returns whether `classes` has exactly one class, and the folder is named after it.
 
-    The folder's name may contain the class name in the singular or the plural.
+    The class name must be the folder's name or a word in it. A plural "s" is allowed, so the folder
+    "cats_2020" is named after the class "cat".
     """
     if len(classes) != 1:
         return False

@@ -1,9 +1,11 @@
 """Finds the classes whose label a horizontal flip would make wrong, such as "left_turn".
 
 Only the class names are examined. An ambiguous name is treated as unsafe to flip: omitting the flip
-costs a little augmentation, while a wrong flip gives objects the wrong label. For the same reason,
-classes named "0", "1" and so on, as in YOLO data without class names, are assumed to be pictures of
-digits. A data set whose only class is "0" or "1" is exempt.
+costs a little augmentation, while a wrong flip gives objects the wrong label.
+
+For the same reason, classes named "0", "1" and so on are assumed to be pictures of digits, although
+they may only be YOLO class ids. The exception is a data set whose only class is "0" or "1", which
+counts as safe to flip.
 """
 
 # ruff: noqa: RUF001
@@ -168,8 +170,8 @@ def _told_apart_by_a_symbol(names: set[Words]) -> set[Words]:
 def _playing_cards(names: set[Words]) -> set[Words]:
     """Returns the class names that denote playing cards, such as "10H" or "queen of spades".
 
-    If only one name looks like a playing card, it is returned only if it contains "10". A lone "AC"
-    or "3D" may mean something else.
+    A name such as "AC" or "3D" may mean something else. So the result is empty unless at least two
+    names look like playing cards, or the only such name contains "10".
     """
     cards = {
         words

@@ -69,11 +69,13 @@ def open_pictures(
     folder: Folder,
     inspected: Mapping[ImageEntry, StoredImage | str] | None = None,
 ) -> dict[ImageEntry, StoredImage]:
-    """Decodes each annotated image, and returns its metadata, keyed by its `ImageEntry`.
+    """Decodes the image of each entry, and returns a dict from the entry to the image's metadata.
 
-    An image that cannot be decoded is left out with a warning. If too many images cannot be
-    decoded, an error is reported. `inspected` has the results of `inspect_picture` for any embedded
-    images that the caller has already decoded.
+    An entry holds one image's annotations. An image that cannot be decoded is left out with a
+    warning. If too many images cannot be decoded, an error is reported.
+
+    `inspected` avoids decoding an image twice. It holds the results of `inspect_picture` for images
+    that have no file of their own, and that the caller has already decoded.
     """
     ledger = folder.ledger
     pictures = {}

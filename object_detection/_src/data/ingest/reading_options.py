@@ -10,9 +10,10 @@ from object_detection._src.data.formats.choices import READABLE
 
 
 class InterpretationOptions(TypedDict, total=False):
-    """The user's choices of how to interpret labels, whether they are in files or in memory.
+    """The user's options for interpreting labels, whether the labels are in files or in memory.
 
-    A choice that is not set is inferred from the data, and ambiguous data is then an error.
+    If an option is not set, its value is inferred from the data. It is an error if the data is too
+    ambiguous for that.
     """
 
     classes: Annotated[str | Sequence[str] | None, Flag("NAMES", is_repeatable=True)]
@@ -43,7 +44,7 @@ class InterpretationOptions(TypedDict, total=False):
 
 
 class LabelOptions(InterpretationOptions, total=False):
-    """The user's choices of how to interpret annotation files, whatever their format."""
+    """`InterpretationOptions` plus `box_format`, which applies only to annotation files."""
 
     box_format: Annotated[str | None, Flag(choices=("xyxy", "xywh", "cxcywh"))]
     """The meaning of a box's four numbers in a CSV, COCO or metadata.jsonl file: two corners
@@ -51,7 +52,7 @@ class LabelOptions(InterpretationOptions, total=False):
 
 
 class ReadingOptions(LabelOptions, total=False):
-    """The user's choices of which annotation files to read, and how to interpret them."""
+    """All options for reading labelled data: `LabelOptions` plus the annotation `format`."""
 
     format: Annotated[str | None, Flag(choices=READABLE)]
     """The annotation format to read, such as "coco" or "yolo". Annotation files in other formats

@@ -66,7 +66,10 @@ class CheckedSample:
 
     @property
     def entry(self) -> ImageEntry:
-        """The image's first `ImageEntry` (its annotations), which holds its path and splits."""
+        """The image's annotations from the first file that labels it.
+
+        This `ImageEntry` also holds the image's path and the splits that the image is in.
+        """
         return self.parts[0].entry
 
     @property
@@ -74,7 +77,8 @@ class CheckedSample:
         """The image's path relative to the data set's root.
 
         For an image that is embedded in an annotation file, this is the name stored with the image.
-        With several sources, the path starts with the source's name.
+        If several data sets are read together, the path starts with the name of the image's data
+        set.
         """
         entry = self.entry
         if entry.path:
@@ -118,8 +122,8 @@ class CheckedSample:
     def with_rows(self, is_kept: Sequence[bool], reason: Reason) -> "CheckedSample":
         """Returns a copy with only the objects for which `is_kept` is true.
 
-        `is_kept` has one value for each of `shapes`. The other objects are recorded in the ledger,
-        the log of used and skipped data, as left out for `reason`.
+        `is_kept` has one value for each item of `self.shapes`. Each removed object is recorded with
+        `reason` in the ledger, the log of used and skipped data.
         """
         flags = iter(is_kept)
         parts = []
@@ -162,8 +166,8 @@ def check_samples(
 ) -> list[CheckedSample]:
     """Builds a `CheckedSample` for each image, clipping boxes and dropping invalid ones.
 
-    An image is dropped if it has no usable object, but has annotations that cannot be converted to
-    a box, such as lines. Warnings and errors are reported to `folder.ledger.findings`.
+    An image without a usable object is dropped if it has an annotation that cannot be converted to
+    a box, such as a line. Warnings and errors are reported to `folder.ledger.findings`.
 
     Args:
         images: For each image, its annotations from each file that labels it.

@@ -94,14 +94,16 @@ def read_data(
         findings: Receives notes and warnings.
         train_split: The name of the split to train on. None prefers "train", then "trainval".
         eval_split: The name of the split to evaluate on. None prefers "val", then "test".
-        for_training: Whether training images are needed. If the data has no evaluation split,
-            True holds out a part of the images, and False evaluates on all of them.
+        for_training: Whether training images are needed. This also decides what happens if the data
+            has no evaluation split: True holds out some images, and False evaluates on all images.
         with_keypoints: Whether to read keypoints.
         earlier_classes: An earlier run's label map, whose classes keep their ids.
         reading: Options that decide how labels are read, and which classes are used.
         seen: The images that an existing model was trained and evaluated on. That model's training
             images are kept out of the evaluation set.
-        each_labels_all: Whether each of several sources counts as labelled for every class.
+        each_labels_all: Applies if `data` has several data sets. If True, the annotations of each
+            are taken to cover every class. If False, they cover only the classes of which that data
+            set has an object.
 
     Raises:
         UserError: The data has a mistake that prevents its use.
@@ -133,9 +135,10 @@ def split_data(
     for_training: bool = True,
     seen: SeenImages = NOTHING_SEEN,
 ) -> SplitData:
-    """Chooses the training and evaluation images, and records how each file is used.
+    """Chooses the training and evaluation images of `labelled`, and returns them as `SplitData`.
 
-    The arguments after `labelled` are those of `read_data`.
+    Each image and file is also recorded as used or skipped in `labelled.ledger`. The other
+    arguments are those of `read_data`.
     """
     samples = labelled.samples
     if for_training:

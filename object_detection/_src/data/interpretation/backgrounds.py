@@ -23,10 +23,12 @@ _OMITTING_FORMATS = [form.name for form in FORMATS if form.omits_backgrounds]
 def find_backgrounds(reading: Reading, folder: Folder) -> list[ImageEntry]:
     """Finds the unannotated images to use as background images (negative examples).
 
-    Returns an `ImageEntry` without objects for each. The --unlabelled_images flag decides which
-    images are used. By default, images are used only if the data's format omits the label files of
-    background images. An image is never used if its labels may be in a file that was not parsed, or
-    in an annotation that matched no image.
+    Returns an `ImageEntry` without objects for each. The --unlabelled_images flag decides whether
+    unannotated images are used. Without the flag, they are used only in YOLO data, where an image
+    without objects need not have a label file.
+
+    An image is never used if it may have labels after all: in a file that was not parsed, or in an
+    annotation that could not be matched to an image.
     """
     choice = folder.options.get("unlabelled_images")
     labelled = {entry.path for entry in reading.matches}
@@ -84,12 +86,14 @@ def skip_or_warn_of_empty_images(
 
 
 def _omitted_backgrounds(unlabelled: Sequence[str], reading: Reading, folder: Folder) -> list[str]:
-    """Returns the images in `unlabelled` that have no objects, by their format's convention.
+    """Returns the images in `unlabelled` that are probably background images, without objects.
 
-    In some formats, an image without a label file has no objects. The convention is assumed for a
-    directory if all its labelled images have non-empty files of such a format, and at most 10% of
-    its images are unlabelled. It is not assumed if the corresponding label directory has label
-    files that match no image.
+    In YOLO's format, an image without objects need not have a label file. A directory's unlabelled
+    images are taken to have no objects if all of the following hold:
+
+    - All its labelled images have non-empty label files in such a format.
+    - At most 10% of its images are unlabelled.
+    - Every file in the corresponding label directory was matched to an image.
     """
     by_directory = collections.defaultdict(list)
     for entry in reading.matches:

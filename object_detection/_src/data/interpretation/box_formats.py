@@ -31,9 +31,8 @@ def decide_box_format(
     The format that keeps the boxes inside their images is chosen.
 
     Args:
-        entries: The per-image annotations from one table, which are corrected in place. Their
-            `box_formats` lists the candidate formats, and their boxes were read as if the format
-            were xyxy.
+        entries: The annotations of each image in one annotation file. Their boxes were read as
+            xyxy, and are corrected in place. Their field `box_formats` lists the candidate formats.
         pictures: The image metadata, such as the size, for each entry.
         findings: Receives a note of the chosen format, or an error if several formats fit.
     """

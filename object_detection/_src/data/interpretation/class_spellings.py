@@ -56,12 +56,15 @@ def main_spellings(
     choice: str | None,
     findings: Findings,
 ) -> dict[str, str]:
-    """Maps each spelling variant of a class to the spelling that replaces it.
+    """Chooses one spelling for each class, and maps the class's other spellings to that one.
+
+    For example, the result may be {"Car": "car"}. A spelling in `class_lists` is preferred, and
+    then the most frequent spelling.
 
     Args:
         counts: The number of objects with each name.
         places: Where each name in `counts` occurs, for messages.
-        class_lists: The lists of class names that are declared.
+        class_lists: The lists of class names that the annotation files or data sets declare.
         earlier: The class names of the model that is being fine-tuned, which stay separate.
         choice: The value of --similar_classes: "merge", "keep", or None to decide from the names.
         findings: Receives a note for each merge, and an error for each ambiguous pair of names.

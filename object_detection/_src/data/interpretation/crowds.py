@@ -78,9 +78,12 @@ def _painted_classes(shapes: Sequence[Shape], findings: Findings) -> set[str]:
 def complete_ignore_regions(samples: Sequence[CheckedSample]) -> list[CheckedSample]:
     """Returns the samples with their crowds and ignored regions ready to write to TFRecords.
 
-    An ignored region without a class is repeated for every class, because each box in a record has
-    one class, and evaluation ignores only detections of that class. If any object has a
-    segmentation, each crowd without one gets its box as a rectangular polygon.
+    Two changes are made:
+
+    - An ignored region without a class is repeated for every class. Each box in a record has one
+      class, and evaluation ignores only detections of that class.
+    - If any object has a segmentation, each crowd that has none gets a rectangular polygon in the
+      shape of its box.
     """
     objects = [shape for sample in samples for shape in sample.objects]
     classes = sorted({shape.name for shape in objects})

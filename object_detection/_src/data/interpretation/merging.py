@@ -70,8 +70,9 @@ class Merger:
         self.formats = _formats_by_coverage(list(pictures))
 
     def merge(self) -> list[Labels]:
-        """Returns one list per image, of the annotations (`ImageEntry`) that together label it.
+        """Groups the annotations by image, drops duplicates, and returns one list per image.
 
+        Each list holds one `ImageEntry` for each annotation that contributes labels to the image.
         Annotations that contradict each other are reported as errors to `ledger.findings`.
         """
         entries = sorted(self._pictures, key=self._preference)
@@ -82,15 +83,21 @@ class Merger:
     def _preference(self, entry: ImageEntry) -> tuple[object, ...]:
         """Returns a sort key that puts the best of an image's duplicate annotations first.
 
-        The annotation with the most masks, keypoints and crowds comes first. Ties go to the
-        preferred format, then to an annotation that is assigned to a data split, and then to an
-        annotation with objects.
+        The annotation with the most masks, keypoints and crowds comes first. Ties are broken by the
+        order of `self.formats`. Next, an annotation that names a split such as "train" is
+        preferred, and last an annotation that has objects.
         """
         completeness = sum(shape.completeness + shape.is_crowd for shape in entry.shapes)
         return -completeness, self.formats.index(entry.format), not entry.splits, not entry.shapes
 
     def _merge_entries(self, entries: list[ImageEntry]) -> Labels:
-        """Merges all annotations that refer to one image file, and returns those that are kept."""
+        """Reduces the annotations of one image file to those that together make up its labels.
+
+        `entries` holds the image's annotations from each file, the most preferred first. Duplicates
+        are dropped, and so are annotations that describe a different image. An annotation that
+        contradicts the others is reported as an error. Keypoints from a COCO keypoints file are
+        added to the objects that they belong to.
+        """
         if len(entries) == 1:
             return entries
         plain_formats = {entry.format for entry in entries if not entry.is_keypoints_file}
@@ -131,9 +138,9 @@ class Merger:
     def _without_mismatched(self, ranks: Mapping[ImageEntry, MatchRank]) -> list[ImageEntry]:
         """Drops the annotations that were matched to an image file but describe a different image.
 
-        `ranks` maps each annotation of the image to how reliably it was matched, and the remaining
-        keys are returned. For example, the annotation of a missing a.png may have been matched to
-        a.jpg. Such an entry is dropped if another entry matches a.jpg better.
+        `ranks` maps each annotation of the image to how reliably it was matched. For example, the
+        annotation of a missing a.png may have been matched to a.jpg. It is dropped if another
+        annotation matches a.jpg better. Returns the annotations that remain.
         """
         best_entry = min(ranks, key=ranks.__getitem__)
         best = ranks[best_entry]
@@ -151,9 +158,10 @@ class Merger:
         return kept
 
     def _join(self, labels: Labels, entry: ImageEntry) -> None:
-        """Appends `entry` to an image's annotations, `labels`, if it adds different objects.
+        """Adds `entry`, one more annotation of an image, to that image's list `labels`.
 
-        Otherwise `entry` contradicts `labels`, and an error is reported.
+        If `entry` cannot be combined with `labels` (see `_are_complementary`), it is not added, and
+        an error is reported.
         """
         first = labels[0]
         if not self._are_complementary(labels, [entry]):
@@ -205,12 +213,17 @@ class Merger:
         self._ledger.findings.error(f"Two annotations of one image disagree. {advice}", case)
 
     def _without_other_exports(self, images: list[Labels]) -> list[Labels]:
-        """Merges the labels of image files that have identical bytes.
+        """Finds image files that have identical bytes, and merges or drops their annotations.
 
-        The same image may be stored once per export format, or once per class folder. Copies in the
-        same split that label different classes are combined into one image. Otherwise, copies in
-        the same annotation format are all kept, with a warning if their labels differ. A copy in
-        another format is dropped if its labels are the same, and is an error if they differ.
+        The same image may be stored once per export format, or once per class folder. Each further
+        copy is handled by the first of these rules that applies:
+
+        - If it is in the same split as the first copy and labels different classes, the two become
+          one image.
+        - If it has the same annotation format as the first copy, both are kept. There is a warning
+          if their labels differ.
+        - If it has the same labels as a copy that is kept, it is dropped.
+        - Otherwise its labels conflict, and an error is reported.
         """
         kept = []
         for group in _grouped(images, lambda labels: self._pictures[labels[0]].digest):
@@ -238,10 +251,10 @@ class Merger:
         return kept
 
     def _export_preference(self, group: list[Labels]) -> Callable[[Labels], tuple[int, int]]:
-        """Returns a sort key function for the annotations of several copies of one image.
+        """Returns a sort key function that orders identical images by their annotation format.
 
-        The annotation format with the most masks and keypoints sorts first. Annotations in the same
-        format stay adjacent.
+        `group` holds the annotations of each copy of the image. The format that has the most masks
+        and keypoints for this image sorts first. Copies in the same format stay adjacent.
         """
         completeness = collections.Counter[str]()
         if len(group) > 1:
@@ -277,9 +290,10 @@ class Merger:
         return kept
 
     def _drop_copy(self, copy: Labels, kept: Labels) -> None:
-        """Records that the annotations `copy` are skipped, because they duplicate `kept`.
+        """Records that a duplicate image is skipped, together with its annotations.
 
-        If `kept` is not assigned to a data split, it inherits the splits of `copy`.
+        `copy` holds the annotations of the skipped image, and `kept` those of the image that it
+        duplicates. If `kept` is in no split, such as "train", it takes over the splits of `copy`.
         """
         kept[0].splits = kept[0].splits or copy[0].splits
         for entry in copy:
@@ -309,11 +323,16 @@ class Merger:
         return not is_renamed
 
     def _may_join(self, first: ImageEntry, second: ImageEntry) -> bool:
-        """Returns whether two annotations of an image may be combined, given their source files.
+        """Returns whether two annotations of an image may be combined, judging by their files.
 
-        Entries from different files can be combined if their files, or their folders of per-image
-        files, have no class in common. Entries from the same CSV or COCO file can be combined if
-        they are two spellings of the same image path.
+        There are three cases:
+
+        - Both are in the same file. It must be a CSV or COCO file that spells the image's path in
+          two ways.
+        - They are per-image files in the same folder. These are never combined, because the
+          labelling tool has saved the same image again in another format.
+        - Otherwise, the two files must have no class in common. For per-image files, the classes of
+          their whole folders are compared.
         """
         if first.source == second.source:  # A table may spell one image in two ways.
             spellings = {

@@ -16,11 +16,14 @@ _ENOUGH_BOXES = 20  # Fewer boxes could all lie in the image's top left quarter 
 
 
 def decide_units(pictures: Mapping[ImageEntry, StoredImage], findings: Findings) -> None:
-    """Infers whether boxes are in pixels or normalized, and their format if it is ambiguous.
+    """Infers whether boxes are in pixels or normalized, and updates the annotations in place.
 
-    The annotations, which are the keys of `pictures`, are updated in place. Each annotation file,
-    or folder of per-image files, is decided separately. A warning is given if all its boxes lie in
-    the top left quarter of their images, which suggests a wrong unit.
+    The annotations are the keys of `pictures`. Each annotation file, or folder of per-image files,
+    is decided separately. If a file leaves its box format open (xyxy, xywh or cxcywh), that is
+    inferred too.
+
+    A warning is given if all of a file's boxes lie in the top left quarter of their images, which
+    suggests a wrong unit.
     """
     origins = collections.defaultdict(list)
     for entry in pictures:
@@ -52,13 +55,14 @@ def decide_units(pictures: Mapping[ImageEntry, StoredImage], findings: Findings)
 def _mark_normalized_entries(
     entries: Sequence[ImageEntry], origin: str, findings: Findings
 ) -> None:
-    """Sets `in_fractions` to True on each image's annotations whose boxes are normalized.
+    """Finds the images whose boxes are normalized to [0, 1], and sets `entry.in_fractions`.
 
-    Per-image files may differ from each other in their units. A single file that mixes normalized
-    and pixel coordinates is reported as an error.
+    In a folder with one annotation file per image, some files may use pixels and others normalized
+    coordinates. A mix of both units within one file is reported as an error.
 
     Args:
-        entries: The entries of one annotation file, or of one folder of per-image files.
+        entries: The annotations of each image in one annotation file, or in one folder of per-image
+            files.
         origin: The path of that file or folder, for messages.
         findings: Receives the notes and errors.
     """

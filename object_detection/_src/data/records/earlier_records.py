@@ -78,12 +78,13 @@ class EarlierRecords:
     def superseded_by(self, classes_by_key: Mapping[bytes, frozenset[int]]) -> "EarlierRecords":
         """Returns these records, minus the annotations that a new data set replaces.
 
-        If a record's image is also in the new data, the record's objects of the newly labelled
-        classes are removed. The whole record is dropped if it was labelled for no other class.
+        If a record's image is also in the new data, the record loses its objects of the classes
+        that the new annotations cover. If the record's own annotations cover no further class, the
+        whole record is dropped.
 
         Args:
-            classes_by_key: For the file hash (`image_key`) of each image in the new data, the ids
-                of the classes that the image is labelled for.
+            classes_by_key: Maps the file hash (`image_key`) of each image in the new data to the
+                ids of the classes that its annotations cover.
         """
         kept = []
         for record in self.records:
@@ -97,7 +98,7 @@ class EarlierRecords:
         return replace(self, records=kept)
 
     def without(self, images: TrainingImages) -> "EarlierRecords":
-        """Returns these records, minus those whose image is in `images` or duplicates one there.
+        """Returns these records, minus those whose image is a copy or near-copy of one in `images`.
 
         Records whose image cannot be decoded are dropped too.
         """

@@ -49,7 +49,10 @@ _PER_OBJECT = {
 
 @dataclass(frozen=True)
 class Example:
-    """A parsed `tf.train.Example`: one image and its objects, with image and masks encoded."""
+    """A parsed `tf.train.Example`: one image and its objects.
+
+    The image and any masks are not decoded yet.
+    """
 
     filename: str
     source_id: str
@@ -213,7 +216,10 @@ class ExampleParser:
         return id_
 
     def _keypoints(self, features: Any, count: int) -> NDArray[np.float32]:
-        """Returns keypoints [count, K, 2]: y, x as fractions of the image, or NaN if unlabelled."""
+        """Returns the keypoints of `count` objects, as an array [count, K, 2].
+
+        Each keypoint is (y, x) in fractions of the image. An unlabelled keypoint is NaN.
+        """
         ys = _feature_values(features, "image/object/keypoint/y", "float_list")
         xs = _feature_values(features, "image/object/keypoint/x", "float_list")
         flags = _feature_values(features, "image/object/keypoint/visibility", "int64_list")

@@ -28,7 +28,10 @@ logger = logging.getLogger(__name__)
 
 
 def listing(folders: Sequence[Folder]) -> str:
-    """Returns a hash of the local files' paths and modification times, to detect changes."""
+    """Returns a hash of the paths and modification times of the local files in `folders`.
+
+    A different hash at a later time shows that files were added, removed or modified.
+    """
     digest = hashlib.sha256()
     for folder in folders:
         paths = filter(os.path.isfile, (folder.root, *folder.images, *folder.files))
@@ -42,8 +45,9 @@ def listing(folders: Sequence[Folder]) -> str:
 def is_untouched(source: DataSource, manifest: Manifest) -> bool:
     """Returns whether the data in `source` is unmodified since the `prepare` command read it.
 
-    Only file paths and modification times are compared. Data that is remote or in memory, or is a
-    `Dataset` with its own reading options, always gives False.
+    Only file paths and modification times are compared. The result is always False for data that
+    cannot be checked in this way: remote data, data in memory, and a `Dataset` that has its own
+    reading options.
     """
     if not is_plain(source) or any(map(files.scheme, paths_in(source))):
         return False
@@ -79,10 +83,12 @@ def has_changed(data_set: SplitData, out: str, manifest: Manifest) -> bool:
 
 
 def check_prepared(out: str) -> None:
-    """Warns if the TFRecords in the folder `out` are stale because their source data changed.
+    """Warns if the data has changed since the `prepare` command converted it to TFRecords.
+
+    `out` is the folder that `prepare` wrote the TFRecords to.
 
     Raises:
-        UserError: The data has changed, and `out` is the source data's own folder.
+        UserError: The data has changed, and the TFRecords were written into the data's own folder.
     """
     manifest = prepared.read_manifest(out)
     if manifest is None:

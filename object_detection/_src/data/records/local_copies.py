@@ -39,9 +39,9 @@ _copies: weakref.WeakValueDictionary[_RemoteFile, TemporaryFile] = weakref.WeakV
 def local_copies(
     paths: Iterable[str], on_bytes: Callable[[int], object] = int
 ) -> dict[str, TemporaryFile]:
-    """Returns a local copy of each remote file among `paths`, by the remote path.
+    """Copies the remote files among `paths` to temporary files, and returns these by remote path.
 
-    A file is not downloaded again while it is unchanged, and an earlier copy of it is in use.
+    An earlier copy is reused if it is still in use and the remote file has not changed.
 
     Args:
         paths: Local and remote files.

@@ -33,8 +33,11 @@ def open_records(readers: Iterable[InputReader]) -> RecordIndex:
 def source_digests(index: RecordIndex, numbers: Sequence[int]) -> dict[int, str]:
     """Returns the SHA-256 of each readable record's original image file, by record number.
 
-    If the original file's hash is unknown, the image bytes in the record are hashed instead. If
-    such a record is a tile cut from a larger image, the larger image's name is hashed.
+    The original is the user's file, before any rotation or tiling. If its hash was not saved, a
+    substitute is hashed:
+
+    - For a tile that was cut from a larger image, the name of the larger image.
+    - For any other record, the image bytes in the record.
     """
     by_name: dict[str, str] = {}
     for folder in _prepared_folders(index):
@@ -54,10 +57,10 @@ def source_digests(index: RecordIndex, numbers: Sequence[int]) -> dict[int, str]
 
 
 def images_in(index: RecordIndex, numbers: Sequence[int]) -> TrainingImages:
-    """Returns the hashes of the images in the given training records.
+    """Returns the hashes that identify the images in the training records `numbers` of `index`.
 
-    For records that the `prepare` command wrote, the result also has thumbnails for detecting
-    duplicates.
+    If the `prepare` command wrote the records, the result also has thumbnails, with which
+    near-duplicates of the images can be recognized.
     """
     images = TrainingImages(frozenset(map(image_key, source_digests(index, numbers).values())))
     for folder in _prepared_folders(index):
@@ -104,8 +107,8 @@ def images_trained_on(run: RunFolder | None) -> TrainingImages:
 def _accessible_images(reader: InputReader, run: RunFolder) -> TrainingImages:
     """Returns the hashes of the images in an input reader's TFRecord files.
 
-    The result is empty if the files cannot be opened, or are on a kind of remote storage that `run`
-    itself is not on.
+    The result is empty if the files cannot be opened. It is also empty if a file is remote, and its
+    URL scheme, such as gs://, differs from that of the folder `run`.
     """
     if not all(_is_accessible(path, run) for path in reader.tf_record_input_reader.input_path):
         return TrainingImages()
@@ -126,13 +129,16 @@ def _is_accessible(path: str, run: RunFolder) -> bool:
 
 
 def _prepared_folders(index: RecordIndex) -> list[str]:
-    """Returns the output folders of the `prepare` command that hold any of the indexed files."""
+    """Returns those folders of the TFRecord files in `index` that the `prepare` command wrote."""
     folders = dict.fromkeys(os.path.dirname(files.absolute(path)) for path in index.paths)
     return [folder for folder in folders if prepared.read_manifest(folder)]
 
 
 def _appearances(index: RecordIndex, numbers: Sequence[int]) -> Iterator[np.ndarray]:
-    """Yields a thumbnail and box mask [16, 16, 4] per readable record, for finding duplicates."""
+    """Yields a descriptor for finding duplicate images, for each readable record in `numbers`.
+
+    A descriptor is an array [16, 16, 4]: an RGB thumbnail, and a mask of the image's boxes.
+    """
     parse = ExampleParser()
     for number in Counter("Listing images", len(numbers)).over(numbers):
         try:

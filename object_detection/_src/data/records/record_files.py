@@ -41,8 +41,9 @@ class BadRecordError(Exception):
     """Raised when one record cannot be used.
 
     Attributes:
-        kind: The problem and its fix, in the same words for all records with the same cause.
-        detail: The values that are particular to this record.
+        kind: A message that states the problem and its fix. All records with the same problem get
+            the same text.
+        detail: Text about this record only, such as the invalid values.
     """
 
     def __init__(self, kind: str, detail: str = "") -> None:
@@ -144,7 +145,11 @@ class RecordIndex:
     def _progress_callback(
         self, path: str, on_bytes: Callable[[int], object]
     ) -> Callable[[int], object]:
-        """Returns `on_bytes`, or a no-op if the file's bytes were counted when it was copied."""
+        """Returns the progress callback to use while the file at `path` is scanned or unpacked.
+
+        This is normally `on_bytes`. For a remote file that was copied to disk, it is a function
+        that does nothing, because the download has already reported the file's bytes.
+        """
         if path in self._copies:
             return lambda num_bytes: None
         return on_bytes

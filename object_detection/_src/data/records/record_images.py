@@ -40,9 +40,9 @@ def labelled_image(
         names: Class names by id.
         with_masks: Whether to include instance masks.
         keypoint_names: The keypoints to include, in order. Empty for none.
-        labelled_classes: The ids of the classes that the image's annotations cover, or None for all
-            classes. `sample.labelled_classes` overrides this argument if it is set. Objects of
-            other classes are left out, but ignored regions are kept.
+        labelled_classes: The ids of the classes that the image's annotations cover. Objects of
+            other classes are left out, but ignored regions are kept. None means that all classes
+            are covered. If `sample.labelled_classes` is set, it is used instead of this argument.
     """
     shapes = sample.shapes
     classes = [ids[shape.name] for shape in shapes]
@@ -84,11 +84,15 @@ def labelled_ids_of(
     names: Mapping[int, str],
     labelled_classes: Collection[int] | None,
 ) -> frozenset[int] | None:
-    """Returns the ids of the classes that an image was labelled for, or None for all.
+    """Returns the ids of the classes that an image's annotations cover, or None if they cover all.
 
-    `sample.labelled_classes` is used if it is set, and otherwise the argument `labelled_classes`.
-    `ids` holds the class id for each name as the annotations spell it, and `names` the class names
-    by id.
+    Objects of any other class may be in the image without a box.
+
+    Args:
+        sample: The image. If `sample.labelled_classes` is set, the ids of those names are returned.
+        ids: The class id for each class name as the annotations spell it.
+        names: The class names by id.
+        labelled_classes: The result to use if `sample.labelled_classes` is not set.
     """
     if sample.labelled_classes is None:
         if labelled_classes is None:

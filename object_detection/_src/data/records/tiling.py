@@ -25,7 +25,7 @@ _MIN_EMPTY = 2
 
 
 class Tile(NamedTuple):
-    """One tile of an image, with the boxes that are kept in the tile."""
+    """One tile of an image: its position, and the boxes that are sufficiently visible in it."""
 
     window: NDArray[np.int64]  # Top, left, bottom and right, in pixels.
     rows: NDArray[np.int64]  # [N]: the indices of the kept boxes among the image's boxes.
@@ -74,8 +74,8 @@ def training_tiles(
 def as_tiles(samples: Sequence[CheckedSample], tile: int) -> list[CheckedSample]:
     """Returns one `CheckedSample` per training tile, for computing data set statistics.
 
-    The statistics are used to choose a training config. The samples have the tiles' sizes and
-    objects, but cannot be used to read the tiles' pixels.
+    The statistics are used to choose a training config. Each returned sample has its tile's size
+    and objects, but cannot be used to read the tile's pixels.
     """
     views = []
     for sample in samples:

@@ -1,1 +1,4 @@
-"""Reads data sources (paths or in-memory images), renames and selects classes, and joins them."""
+"""Reads the user's data sets from files or memory, and joins them into one.
+
+Classes are renamed and selected before the data sets are joined.
+"""

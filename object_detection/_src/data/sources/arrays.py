@@ -44,8 +44,8 @@ def shapes_of(
 ) -> list[Shape]:
     """Validates an in-memory image's label arrays, and returns one `Shape` per object.
 
-    Coordinates stay in the user's unit: pixels, or fractions of the image. Each `Shape.box` holds
-    the four numbers in the user's order, until `check_coordinates` converts them.
+    The boxes are not converted here. They keep the user's unit (pixels, or fractions of the image)
+    and the user's order of the four numbers. `check_coordinates` reorders them later.
 
     Args:
         item: The image and its labels.
@@ -142,7 +142,7 @@ def check_coordinates(
 def _check_unit(
     source: MemorySource, origin: str, numbers: NDArray[np.float64], entries: Sequence[ImageEntry]
 ) -> None:
-    """Raises `UserError` if boxes are normalized but declared as pixels, or the reverse.
+    """Raises `UserError` if boxes look normalized but are declared as pixels, or the reverse.
 
     Args:
         source: The in-memory data set, which declares the unit.
@@ -164,8 +164,9 @@ def _check_unit(
     if looks_normalized.any() or largest.max() <= MAX_NORMALIZED:
         row = int(looks_normalized.argmax())
         raise UserError(
-            f"{entries[row].place}: the box {numbers[row].tolist()} is not in pixels. If the "
-            f"coordinates of {origin} are fractions of the image, add `normalized=True`."
+            f"{entries[row].place}: the box {numbers[row].tolist()} looks normalized (0 to 1), "
+            f"but pixels are expected. If the coordinates of {origin} are fractions of the image, "
+            "add `normalized=True`."
         )
 
 
@@ -286,7 +287,8 @@ def _keypoints(
 ) -> tuple[list[tuple[Keypoint, ...]], list[frozenset[str]]]:
     """Returns each object's labelled keypoints, and the names of its occluded keypoints.
 
-    A keypoint is labelled unless it has NaN or a visibility of 0. A visibility of 1 means occluded.
+    A keypoint is unlabelled if it contains NaN or has a visibility of 0. It is occluded if it has a
+    visibility of 1.
     """
     points = _numbers(values, "keypoints", place)
     if points.ndim != 3 or len(points) != count or points.shape[2] not in (2, 3):

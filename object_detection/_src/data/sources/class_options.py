@@ -1,4 +1,4 @@
-"""Parses `classes` and `rename_classes`, and looks their names up among the data's classes.
+"""Parses the options `classes` and `rename_classes`, and finds the classes that they name.
 
 A class name may hold a comma or an equals sign. An option's text is therefore split only at the
 commas and equals signs that are not part of a known class name, so users need no escaping.
@@ -61,7 +61,10 @@ class KnownClasses:
         return found
 
     def advice(self, typed: str) -> str:
-        """Returns advice for an unknown class name: similar names, and the data's classes."""
+        """Returns text for the error about an unknown class name, `typed`.
+
+        The text suggests similar names, if there are any, and lists the data's classes.
+        """
         by_folded = {name.casefold(): name for name in self.names}
         nearest = difflib.get_close_matches(typed.casefold()[:200], by_folded, _MAX_NEAR_NAMES)
         text = ""
@@ -72,7 +75,7 @@ class KnownClasses:
 
 
 def without(options: ReadingOptions) -> ReadingOptions:
-    """Returns `options` without `classes` and `rename_classes`."""
+    """Returns a copy of `options` that lacks the keys `classes` and `rename_classes`."""
     rest = options.copy()
     rest.pop("classes", None)
     rest.pop("rename_classes", None)
@@ -105,7 +108,10 @@ def check_syntax(options: ReadingOptions) -> None:
 
 
 def chosen_names(options: ReadingOptions, known: KnownClasses) -> list[str] | None:
-    """Returns the names in the option `classes`, even unknown ones, or None if it is not set."""
+    """Returns the class names that the option `classes` lists, or None if it is not set.
+
+    A name that is not among the `known` classes is returned as it was typed.
+    """
     if options.get("classes") is None:
         return None
     found = (name for text in _texts(options["classes"]) for name in known.split(text))
@@ -113,7 +119,9 @@ def chosen_names(options: ReadingOptions, known: KnownClasses) -> list[str] | No
 
 
 def new_names(options: ReadingOptions, known: KnownClasses) -> dict[str, str]:
-    """Parses `rename_classes` into a dict from old to new name. Unknown old names are kept.
+    """Parses the option `rename_classes` into a dict from old class name to new class name.
+
+    An old name that is not among the `known` classes stays in the dict, as it was typed.
 
     Raises:
         UserError: The option is malformed, or gives one class two new names.

@@ -1,4 +1,7 @@
-"""Describes where labelled images come from: a path, a sequence in memory, or several sources."""
+"""Defines `DataSource`, which says where the user's labelled images are.
+
+A `DataSource` is a path, a sequence of images in memory, or a group of such sources.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -57,7 +60,7 @@ DataSource = str | MemorySource | SourceGroup
 
 
 def leaves_of(source: DataSource) -> Iterator[str | MemorySource]:
-    """Yields the paths and the in-memory sources that `source` consists of, in order."""
+    """Flattens nested `SourceGroup`s, and yields each path and in-memory data set in order."""
     if isinstance(source, SourceGroup):
         for part in source.parts:
             yield from leaves_of(part)
@@ -66,12 +69,12 @@ def leaves_of(source: DataSource) -> Iterator[str | MemorySource]:
 
 
 def paths_in(source: DataSource) -> list[str]:
-    """Returns the paths that `source` reads."""
+    """Returns all file and folder paths in `source`, including those in nested groups."""
     return [leaf for leaf in leaves_of(source) if isinstance(leaf, str)]
 
 
 def is_plain(source: DataSource) -> bool:
-    """Returns whether `source` consists only of paths, without arrays or reading options."""
+    """Returns whether `source` has only paths: no in-memory data, and no options of its own."""
     if isinstance(source, SourceGroup):
         return not source.options and all(map(is_plain, source.parts))
     return isinstance(source, str)

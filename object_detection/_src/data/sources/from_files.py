@@ -119,9 +119,10 @@ def _find_annotations(
 
 
 def _is_all_background(folder: Folder) -> bool:
-    """Returns whether the user has declared a folder without annotations to be background images.
+    """Returns whether a folder without annotations is to be used as background images.
 
-    The images must be inside the folder, and not in a neighbouring folder.
+    This requires --unlabelled_images to be "background". At least one image must also be inside the
+    folder itself, rather than in a neighbouring folder.
     """
     has_own_images = any(path.startswith(files.join(folder.root, "")) for path in folder.images)
     return has_own_images and folder.options.get("unlabelled_images") == "background"

@@ -1,4 +1,8 @@
-"""Joins several sources (paths or in-memory data sets), each labelled for its own classes."""
+"""Joins several of the user's data sets ("sources"), which may annotate different classes.
+
+A source is "labelled for" a class if its annotations cover that class. Objects of any other class
+may be in its images without a box.
+"""
 
 import collections
 from collections.abc import Sequence
@@ -19,17 +23,19 @@ _MAX_COMPARED = 8  # Limits the comparisons per image where many files are ident
 def joined_samples(
     sources: Sequence[SourceData], findings: Findings, *, each_labels_all: bool
 ) -> list[CheckedSample]:
-    """Returns the images of all sources, merging the labels of identical images across sources.
+    """Returns the images of several data sets as one list, merging the labels of identical images.
 
-    A source is one path or in-memory data set. With several sources, each image's path starts with
-    its source's name. If a source has no object of some class, its images get `labelled_classes`,
-    the classes that the source does have. The source's declared class list is ignored here, because
-    labelling tools list every class of a project, including classes that nobody labelled.
+    If there is more than one data set, each image's path starts with the name of its data set.
+
+    A data set that has no object of some class is assumed not to annotate that class. Its images
+    then get the field `labelled_classes`, which lists the classes that it does annotate. Declared
+    class lists are ignored here, because labelling tools list every class of a project, including
+    classes that nobody labelled.
 
     Args:
-        sources: The sources, with one spelling for each class.
-        findings: Receives a note on each source.
-        each_labels_all: Whether every source counts as labelled for every class.
+        sources: The data sets. A class must have the same spelling in all of them.
+        findings: Receives a note on each data set.
+        each_labels_all: Whether to assume instead that every data set annotates every class.
     """
     if len(sources) == 1:
         return list(sources[0].samples)
@@ -61,10 +67,13 @@ def joined_samples(
 
 
 def _labelled_classes(sources: Sequence[SourceData]) -> list[frozenset[str]]:
-    """Returns the classes that each source is labelled for: those that occur in its annotations.
+    """Returns, for each of the data sets `sources`, the classes that its annotations cover.
 
-    The splits of one data set share their classes, because a rare class may be absent from a split.
-    A source of only background images is labelled for every class.
+    These are normally the classes of which it has an object. There are two exceptions:
+
+    - Sources that are splits of one data set, such as photos/train and photos/val, all get the
+      union of their classes. A rare class may be absent from one split by chance.
+    - A source with only background images is taken to cover every class.
     """
     by_data_set: dict[str, set[str]] = collections.defaultdict(set)
     for source in sources:
@@ -78,10 +87,11 @@ def _labelled_classes(sources: Sequence[SourceData]) -> list[frozenset[str]]:
 def _description(
     source: SourceData, own: frozenset[str], all_classes: frozenset[str], labels_all: bool
 ) -> str:
-    """Returns a note for the user: a source's number of images, and the classes that it lacks.
+    """Returns a note for the user on one data set: its image count, and the classes that it lacks.
 
-    `own` holds the classes that the source is labelled for. If `labels_all` is set, the source
-    counts as labelled for every class, so no class is listed.
+    The lacking classes are those in `all_classes` but not in `own`, the classes that the data set
+    annotates. They are not listed if `labels_all` is set, which declares that every data set
+    annotates every class.
     """
     text = f"{source.name}: {counted(len(source.samples), 'image')}"
     lacking = sorted(all_classes - own)
@@ -94,14 +104,16 @@ def _description(
 def _merge_into(
     samples: list[CheckedSample], rows: Sequence[int], new: CheckedSample, findings: Findings
 ) -> bool:
-    """Merges an image's labels into an identical image from an earlier source, if possible.
+    """Merges an image's labels into an identical image from an earlier data set, if possible.
 
     Returns whether the labels were merged. Two images are not merged if they are in different
-    splits, or if their boxes differ for a class that both are labelled for.
+    splits, or if they have different boxes for a class that both annotate.
 
     Args:
-        samples: The images so far. The merged image replaces the earlier one.
-        rows: The positions in `samples` of the earlier sources' files with the same bytes as `new`.
+        samples: The images collected so far. The merged image replaces the earlier one in this
+            list.
+        rows: The indices in `samples` of the images that have the same bytes as `new`, and come
+            from earlier data sets.
         new: The image to merge.
         findings: Receives a warning if the copies' labels disagree.
     """
@@ -139,9 +151,9 @@ def _agree(first: CheckedSample, second: CheckedSample, classes: frozenset[str])
 def _merged(main: CheckedSample, other: CheckedSample, shared: frozenset[str]) -> CheckedSample:
     """Returns `main` with the labels of the identical image `other` added.
 
-    `shared` holds the classes that both images are labelled for. Their objects are taken from the
-    image that has more masks and keypoints. `other` is recorded as a skipped copy in the ledger,
-    the log of used and skipped data.
+    `shared` holds the classes that both copies annotate. The objects of these classes are taken
+    from only one copy, the one with more masks and keypoints. `other` is recorded as a skipped copy
+    in the ledger, the log of used and skipped data.
     """
 
     def details(sample: CheckedSample) -> int:

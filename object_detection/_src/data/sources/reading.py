@@ -1,4 +1,4 @@
-"""Reads the labelled images of each path and each in-memory sequence in a `DataSource`."""
+"""Reads each of the user's data sets, from a path or from a sequence of images in memory."""
 
 import collections
 import hashlib
@@ -41,8 +41,9 @@ def read_sources(
 ) -> list[SourceData]:
     """Reads and checks each path or in-memory data set in `data`, and unifies class spellings.
 
-    A `SourceGroup`'s own `classes` and `rename_classes` are applied here. The caller must apply the
-    `classes` and `rename_classes` in `options`. The arguments are those of `read_labelled_data`.
+    The options `classes` and `rename_classes` are applied here only where a `SourceGroup` in `data`
+    sets them for itself. If they are set in the argument `options`, applying them is left to the
+    caller. The arguments are those of `read_labelled_data`.
     """
     class_options.check_syntax(options)
     if not paths_in(data):
@@ -141,7 +142,11 @@ class _Reader:
         return name
 
     def _with_split_from_path(self, data: SourceData) -> SourceData:
-        """Assigns a source without splits to the split that its path names, such as valid/."""
+        """Puts a data set's images in the split that its path names, such as "val" for valid/.
+
+        Images are reassigned only if the data set defines no splits of its own. If the path is one
+        of several sibling split folders, the result's `split_of` is set to their parent folder.
+        """
         split_folder = self._split_folders.get(data.identity)
         if split_folder:
             data = replace(data, split_of=os.path.dirname(split_folder))
@@ -166,11 +171,11 @@ class _Reader:
 
 
 def _split_folders(paths: Sequence[str]) -> dict[str, str]:
-    """Finds the paths that are splits of one data set, and maps each to its split's folder.
+    """Finds the `paths` that are splits of one data set, and maps each to its split's folder.
 
-    Examples are photos/train and photos/valid, or a labels.json in each of these folders. A folder
-    such as dev/ counts as a split only if another of the paths is in a sibling folder that is named
-    after a different split.
+    Examples are photos/train and photos/valid, or a labels.json in each of these folders. A name
+    such as dev/ is not enough by itself. Another of the paths must be in a sibling folder that is
+    named after a different split.
     """
     folders = {}
     splits_by_parent = collections.defaultdict(set)
@@ -196,8 +201,9 @@ def _last_name(path: str) -> str:
 def _identified_by_content(data: SourceData) -> SourceData:
     """Returns `data` with `identity` set to a hash of its images and its objects' class names.
 
-    This is for data that no path identifies: data in memory, or a `SourceGroup` with its own
-    options.
+    Later commands recognize a data set by its `identity`, which is normally its path. The hash is
+    used for data in memory, which has no path, and for a `SourceGroup` whose own options change
+    what is read.
     """
     digest = hashlib.sha256()
     for sample in data.samples:

@@ -1,4 +1,4 @@
-"""Renames, merges and drops the classes of sources that have been read."""
+"""Renames, merges and drops classes in the user's data sets, after they have been read."""
 
 import collections
 import itertools
@@ -28,7 +28,10 @@ _LEFT_EMPTY = Reason("no objects of a class that is kept")
 
 
 def classes_of(sources: Sequence[SourceData]) -> KnownClasses:
-    """Returns the sources' class names, which `classes` and `rename_classes` may refer to."""
+    """Returns the class names of all data sets in `sources`.
+
+    These are the names that the options `classes` and `rename_classes` may refer to.
+    """
     names: list[str] = []
     for source in sources:
         if source.label_map:
@@ -41,7 +44,7 @@ def classes_of(sources: Sequence[SourceData]) -> KnownClasses:
 def with_common_spellings(
     sources: Sequence[SourceData], earlier: Collection[str], choice: str | None, findings: Findings
 ) -> list[SourceData]:
-    """Returns the sources with one spelling for each class, such as "car" for "Car" and "car".
+    """Returns the data sets with one spelling for each class, such as "car" for "Car" and "car".
 
     `earlier` holds the class names of the model that is being fine-tuned, which are never merged
     with each other. `choice` is the value of --similar_classes: "merge", "keep", or None to decide
@@ -60,12 +63,12 @@ def with_common_spellings(
 def with_class_options(
     sources: Sequence[SourceData], options: ReadingOptions, findings: Findings
 ) -> list[SourceData]:
-    """Returns the sources after `rename_classes`, and then `classes`, have been applied.
+    """Applies the options `rename_classes` and then `classes`, and returns the changed data sets.
 
     All classes are renamed at once, so "a=b,b=a" swaps two classes.
 
     Raises:
-        UserError: An option names a class that no source has, or no object is left.
+        UserError: An option names a class that no data set has, or no object is left.
     """
     if options == class_options.without(options):
         return list(sources)
@@ -146,7 +149,10 @@ def _unknown_choice(name: str, known: KnownClasses, renames: Mapping[str, str]) 
 
 
 def _without_label_map(source: SourceData) -> SourceData:
-    """Returns `source` with its label map turned into a plain list of classes."""
+    """Returns a data set without its label map, whose class names move to `listed_classes`.
+
+    The label map's ids are discarded, so that the classes can be renamed and numbered anew.
+    """
     if source.label_map is None:
         return source
     spellings = _label_map_spellings(source)
@@ -155,10 +161,10 @@ def _without_label_map(source: SourceData) -> SourceData:
 
 
 def _label_map_spellings(source: SourceData) -> dict[str, str]:
-    """Maps each name and display name in a source's label map to one name for its class.
+    """Chooses one name for each class in a data set's label map.
 
-    That name is the one that the annotations use most often. The classes are in the order of their
-    ids.
+    A label map may give a class both a `name` and a `display_name`. The result maps both to the one
+    that the annotations use more often. The classes are in the order of their ids.
     """
     if source.label_map is None:
         return {}
@@ -171,7 +177,10 @@ def _label_map_spellings(source: SourceData) -> dict[str, str]:
 
 
 def _renamed(source: SourceData, renames: Mapping[str, str]) -> SourceData:
-    """Returns `source` with new class names, and without the duplicate boxes that can result."""
+    """Returns a data set with its classes renamed by `renames`, a dict from old to new name.
+
+    If two classes are merged, an object may end up with two identical boxes. One is then removed.
+    """
     changes = {old: new for old, new in renames.items() if old != new}
     if not changes:
         return source
@@ -211,10 +220,11 @@ def _renamed(source: SourceData, renames: Mapping[str, str]) -> SourceData:
 def _with_only(
     source: SourceData, kept: frozenset[str], findings: Findings, *, skips_empty: bool
 ) -> SourceData:
-    """Returns `source` with only the classes in `kept`.
+    """Returns a copy of the data set `source` that has only the classes in `kept`.
 
-    An image that loses all its objects becomes a background image, or is left out if `skips_empty`
-    is set. An image that was labelled for none of the kept classes is left out.
+    An image is left out if its annotations cover none of these classes, as when the whole data set
+    has only objects of other classes. Any other image that is left without objects becomes a
+    background image, or is left out if `skips_empty` is set.
     """
     own_classes = source.object_counts().keys()
     has_only_other_classes = bool(own_classes) and own_classes.isdisjoint(kept)

@@ -1,4 +1,4 @@
-"""Holds the images and classes of one path or in-memory data set, before ids are assigned."""
+"""Defines `SourceData`, the result of reading one of the user's data sets."""
 
 import collections
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,7 +14,12 @@ from object_detection._src.structures.skeleton import Skeleton
 
 @dataclass(frozen=True, kw_only=True)
 class SourceData:
-    """The usable images and the classes of one path, or of one sequence in memory."""
+    """The images, annotations and class names that were read from one of the user's data sets.
+
+    A data set, also called a source, is given as one path or as one sequence of images in memory.
+    Only the images that passed the checks are included. The classes have no ids yet, because ids
+    are assigned after all data sets are joined.
+    """
 
     name: str  # A short name, unique among the sources that are read together.
     # What a later command recognizes the source by: its absolute path, or a hash in angle brackets.

@@ -40,8 +40,9 @@ NOTHING_SEEN = SeenImages()
 class Splits:
     """The images chosen for training and for evaluation.
 
-    `left_out` maps each deliberately excluded image to the reason. Images of a split that is not
-    used are in none of the fields.
+    `left_out` maps each image that was deliberately excluded, such as a duplicate of a training
+    image, to the reason. The images of an unused split, such as "test", are in none of the three
+    fields.
     """
 
     training: Sequence[CheckedSample]
@@ -50,9 +51,9 @@ class Splits:
 
 
 class _OwnSplits(NamedTuple):
-    """The training and evaluation splits that one source (path or in-memory data set) defines.
+    """The training and evaluation splits that one of the user's data sets already defines.
 
-    `train_name` or `eval_name` is None if the source has no such split.
+    `train_name` and `eval_name` are the names of these splits, or None if there is no such split.
     """
 
     train_name: str | None
@@ -196,10 +197,10 @@ def choose_evaluation(
 def _own_splits(
     samples: Sequence[CheckedSample], train_name: str | None, eval_name: str | None
 ) -> _OwnSplits:
-    """Picks the training and evaluation splits from those that one source's images belong to.
+    """Chooses which of one data set's existing splits to train on, and which to evaluate on.
 
-    `train_name` and `eval_name` are the splits that the user asked for. None prefers "train" and
-    then "trainval" for training, and "val" and then "test" for evaluation.
+    `train_name` and `eval_name` are the splits that the user asked for. By default, training uses
+    "train" or else "trainval", and evaluation uses "val" or else "test".
     """
     splits = _by_split(samples)
     is_train_named = train_name in splits
@@ -225,10 +226,10 @@ def _own_splits(
 def _splits_by_source(
     samples: Sequence[CheckedSample], train_name: str | None, eval_name: str | None
 ) -> list[_OwnSplits]:
-    """Returns the training and evaluation splits of each source (path or in-memory data set).
+    """Returns the training and evaluation splits of each data set that `samples` come from.
 
-    A source that consists only of a validation or a test split is never trained on. If one source
-    is only a validation split, any source that is only a test split is not used at all.
+    A data set that has only validation or test images is never trained on. If one data set has only
+    validation images, any data set that has only test images is not used at all.
     """
     by_source = collections.defaultdict(list)
     for sample in samples:
@@ -252,11 +253,12 @@ def _splits_of_several(
     seen: SeenImages,
     findings: Findings,
 ) -> Splits:
-    """Chooses the training and evaluation images of several sources.
+    """Chooses the training and evaluation images when several data sets are used together.
 
-    Each source keeps its own splits. From the sources without splits, some images are held out, so
-    that those sources' classes are evaluated too. Nothing is held out if `eval_name` is given, or
-    if some source consists only of an evaluation split.
+    A data set that defines splits keeps them. From the data sets without splits, some images are
+    held out, so that their classes are evaluated too. Nothing is held out if the user has already
+    chosen the evaluation images, by giving `eval_name` or a data set that is only an evaluation
+    split.
     """
     sources = _splits_by_source(samples, train_name, eval_name)
     evaluation = [sample for own in sources for sample in own.evaluation]
@@ -301,7 +303,10 @@ def _splits_of_several(
 
 
 def _default_evaluation(samples: Sequence[CheckedSample]) -> list[CheckedSample]:
-    """Returns each source's evaluation split, or all of its images if it has no splits."""
+    """Returns the images to evaluate on if the user named no split.
+
+    Each data set contributes its "val" or "test" split, or all of its images if it has no splits.
+    """
     chosen = []
     for own in _splits_by_source(samples, None, None):
         if own.eval_name:
@@ -330,9 +335,10 @@ def _duplicates_of(
     images: TrainingImages,
     tolerance: near_copies.Tolerance = near_copies.COPY,
 ) -> list[CheckedSample]:
-    """Returns the samples that are among the training `images`, or nearly duplicate one.
+    """Returns the samples whose image is one of `images`, or is a near-duplicate of one.
 
-    `tolerance` sets how similar two images must be to count as duplicates.
+    `images` identifies a model's training images. `tolerance` sets how similar two images must be
+    to count as duplicates.
     """
     is_among = [
         key_of(sample) in images.keys or image_key(name_digest(sample.name)) in images.keys

@@ -93,9 +93,10 @@ def _original_path(sample: CheckedSample) -> str:
 
 
 def _pairs_with_equal_keys(keys: Iterable[Hashable]) -> Iterator[tuple[int, int]]:
-    """Yields (i, j) for each key j, where i is the index of the first key equal to key j.
+    """Yields index pairs that link each key to the first occurrence of the same key.
 
-    Keys that are None are skipped.
+    For example, the keys "a", "b", "a" give (0, 0), (1, 1) and (0, 2). Keys that are None are
+    skipped.
     """
     first_rows: dict[Hashable, int] = {}
     for row, key in enumerate(keys):

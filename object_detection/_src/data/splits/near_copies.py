@@ -79,10 +79,12 @@ def has_match(queries: Appearances, others: Appearances, tolerance: Tolerance) -
 def copies_with_other_classes(
     first: Sequence[CheckedSample], second: Sequence[CheckedSample]
 ) -> Iterator[tuple[int, int]]:
-    """Yields (i, j) where `first[i]` duplicates `second[j]` but is labelled for other classes.
+    """Finds duplicate images whose annotations cover different sets of classes.
 
-    `has_match` can miss such duplicates, because it compares all boxes as well as the thumbnails.
-    This function compares only the boxes of the classes that both images are labelled for.
+    Yields (i, j) where `first[i]` duplicates `second[j]`. For example, one copy may have only its
+    cars labelled, and the other only its people. `has_match` can miss such duplicates, because it
+    compares all boxes as well as the thumbnails. This function compares the thumbnails, and only
+    the boxes of the classes that both annotations cover.
     """
     groups = itertools.product(_by_labelled_classes(first), _by_labelled_classes(second))
     for (first_classes, first_rows), (second_classes, second_rows) in groups:
@@ -107,7 +109,11 @@ def copies_with_other_classes(
 def _by_labelled_classes(
     samples: Sequence[CheckedSample],
 ) -> list[tuple[frozenset[str] | None, list[int]]]:
-    """Groups sample indices by the classes that the samples are labelled for (None for all)."""
+    """Groups images by the set of classes that their annotations cover.
+
+    Returns one pair per group: the class names, and the images' indices in `samples`. The class
+    names are None for the group whose annotations cover every class.
+    """
     rows = collections.defaultdict(list)
     for row, sample in enumerate(samples):
         rows[sample.labelled_classes].append(row)
@@ -115,9 +121,10 @@ def _by_labelled_classes(
 
 
 def near_copy_pairs(appearances: Appearances) -> Iterator[tuple[int, int]]:
-    """Yields index pairs of images that belong to the same group of near-duplicates.
+    """Yields index pairs that link near-duplicate images into groups.
 
-    Not every such pair is yielded, only enough that each group is a connected component.
+    The pairs are the edges of a graph whose connected components are the groups. Only enough pairs
+    are yielded to connect each group, not all pairs within it.
     """
     for rows in _candidate_sets(appearances):
         matches = _matches(appearances[rows], appearances[rows], NEAR_COPY)

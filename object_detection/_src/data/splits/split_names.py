@@ -15,15 +15,15 @@ _UNAMBIGUOUS_WORDS = frozenset({"val", "validation", "trainval"})
 
 
 def split_of_source(name: str, all_names: Iterable[str]) -> str | None:
-    """Returns the split that one of several sources is named after, or None.
+    """Returns the split that a data set's file or folder name denotes, such as "val", or None.
 
     A name such as "test_cars" is ambiguous, because "test" may describe the cars. Such a name
-    denotes a split only if another source has the matching name of another split, such as
+    denotes a split only if another data set has the same name for a different split, such as
     "train_cars".
 
     Args:
-        name: The name of the source's file or folder.
-        all_names: The names of all sources that are read together.
+        name: The name of the data set's file or folder.
+        all_names: The names of all data sets that are read together.
     """
     split = names.split_in(name)
     if not (split and _is_ambiguous(name)):
@@ -35,12 +35,18 @@ def split_of_source(name: str, all_names: Iterable[str]) -> str | None:
 
 
 def only_starts_like_split(name: str) -> bool:
-    """Returns whether a name, such as "dev_board", may start with a split's name by accident."""
+    """Returns whether a name starts with a word such as "dev" or "test", but may not be a split.
+
+    For example, "dev_board" may be a folder of pictures of development boards.
+    """
     return _is_ambiguous(name) and names.split_in(_words(name)[0]) is not None
 
 
 def _is_ambiguous(name: str) -> bool:
-    """Returns whether a split word in `name` may describe the images, as in "test_tubes"."""
+    """Returns whether a word such as "test" in `name` may describe the images, not name a split.
+
+    An example is "test_tubes".
+    """
     words = _words(name)
     from_split_on = itertools.dropwhile(lambda word: not names.split_in(word), words)
     return any(map(_is_subject, from_split_on)) and _UNAMBIGUOUS_WORDS.isdisjoint(words)

@@ -1,4 +1,7 @@
-"""Chooses the splits of a converted data set, to match those that the `train` command uses."""
+"""Decides which split each image is written to when a data set is converted to another format.
+
+The splits match those that the `train` command would use for the original data.
+"""
 
 from collections.abc import Iterable, Sequence
 
@@ -15,12 +18,15 @@ SplitsBySample = dict[CheckedSample, frozenset[str]]
 def splits_to_write(
     samples: Sequence[CheckedSample], findings: Findings, *, needs_train_and_val: bool
 ) -> SplitsBySample:
-    """Chooses each image's splits for a converted data set. The names are safe as file names.
+    """Returns the names of the splits that each image is written to when data is converted.
+
+    The split names are safe to use as file names.
 
     Args:
-        samples: The images of all sources.
+        samples: The images of all data sets that are converted.
         findings: Receives a note or a warning wherever the data's own splits are changed.
-        needs_train_and_val: Whether the format's trainers need a "train" and a "val" split.
+        needs_train_and_val: Whether tools that train on the output format need both a "train" and a
+            "val" split. A missing one is then created.
     """
     splits = _own_splits(samples)
     has_several_sources = any(sample.source_name for sample in samples)
@@ -32,7 +38,10 @@ def splits_to_write(
 
 
 def _own_splits(samples: Sequence[CheckedSample]) -> SplitsBySample:
-    """Returns the data's own splits, without a "trainval" that merely joins "train" and "val"."""
+    """Returns the names of the splits that the user's data puts each image in.
+
+    "trainval" is left out if it is merely the union of "train" and "val".
+    """
     splits = {
         sample: frozenset(names.name(portable_stem(split)) for split in sample.entry.splits)
         for sample in samples
@@ -49,10 +58,11 @@ def _own_splits(samples: Sequence[CheckedSample]) -> SplitsBySample:
 
 
 def _joined(splits: SplitsBySample, findings: Findings) -> SplitsBySample:
-    """Returns each image's splits for a conversion that merges several sources into one.
+    """Returns each image's splits for a conversion that merges several data sets into one.
 
-    The splits are those that the `train` command would choose. Every source is assigned to splits,
-    because training on the merged data set would leave out images that are in no split.
+    `splits` holds the splits that the data sets define themselves. The images of a data set without
+    splits are assigned to "train" or "val" as the `train` command would assign them. Otherwise,
+    training on the merged data would leave them out.
     """
     chosen = choose_splits(list(splits), None, None, NOTHING_SEEN, Findings())
     to_train = [sample for sample in chosen.training if "train" not in splits[sample]]
@@ -67,7 +77,11 @@ def _joined(splits: SplitsBySample, findings: Findings) -> SplitsBySample:
 
 
 def _with_train_and_val(splits: SplitsBySample, findings: Findings) -> SplitsBySample:
-    """Returns `splits` with "train" and "val" added if missing, as training would choose them."""
+    """Returns each image's splits, after creating a "train" or a "val" split if it is missing.
+
+    The rules are those of the `train` command. A missing "train" gets all images outside "val" and
+    "test". A missing "val" is a copy of "test" or, without "test", is held out from "train".
+    """
     present = frozenset().union(*splits.values())
     if "train" not in present:
         rest = [sample for sample, own in splits.items() if not own & {"val", "test"}]
@@ -90,7 +104,8 @@ def _with_train_and_val(splits: SplitsBySample, findings: Findings) -> SplitsByS
         )
     else:
         findings.warn(
-            "The val split is empty, because the images are too few or too similar. Add more "
+            "The val split is empty. The data has no val split of its own, and no training images "
+            "could be held out, because they are too few or too similar to each other. Add more "
             "varied images, or define a val split."
         )
     used = {*training, *held_out}
@@ -104,10 +119,10 @@ def _with_held_out(
     near_copies: Iterable[CheckedSample],
     findings: Findings,
 ) -> SplitsBySample:
-    """Returns `splits` with the images `held_out` moved to "val", and `near_copies` in no split.
+    """Returns each image's splits, after moving the images `held_out` from "train" to "val".
 
-    `near_copies` are near-duplicates of training images. They get no split, because they may
-    resemble evaluation images too.
+    The images in `near_copies` are removed from all splits, with a warning. They are
+    near-duplicates of training images, and may resemble evaluation images too.
     """
     splits = splits | {sample: splits[sample] - {"train"} | {"val"} for sample in held_out}
     for sample in near_copies:

@@ -12,9 +12,10 @@ from object_detection._src.engine.callbacks.interface import (
 
 
 class CallbackList(Callback):
-    """Calls its callbacks in the order in which they were added.
+    """A callback that forwards each event to several callbacks, in the order they were added.
 
-    `Checkpointing` and `Evaluating` hold this list, and call its `on_save` and `on_evaluation`.
+    The events `on_save` and `on_evaluation` come from the `Checkpointing` and `Evaluating`
+    callbacks, which keep a reference to this list for that purpose.
     """
 
     def __init__(self) -> None:

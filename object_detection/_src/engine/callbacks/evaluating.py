@@ -49,7 +49,8 @@ class Evaluating(Callback):
         Args:
             evaluation: Evaluates the model's current weights, and logs the results.
             interval: When to evaluate. A time-based interval grows if evaluations are slow.
-            averaged: The optimizer whose moving averages are evaluated in place of the weights.
+            averaged: The optimizer that holds moving averages of the weights, if these are to be
+                evaluated. None evaluates the weights themselves.
             evaluates_start: Whether the weights are also evaluated before the first step.
             control: Tells whether the run is cancelled, in which case no evaluation starts.
             listeners: The callbacks that receive the results.

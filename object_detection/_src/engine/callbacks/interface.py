@@ -106,7 +106,7 @@ class StepResult:
 
     @property
     def losses(self) -> dict[str, float]:
-        """Each loss by its name, such as `classification_loss`, and `total_loss`."""
+        """The step's losses by name, such as `classification_loss`. Includes `total_loss`."""
         return {
             tag.removeprefix(_LOSS_PREFIX): value
             for tag, value in self.values.items()
@@ -158,13 +158,16 @@ class Callback:
         """
 
     def on_step(self, run: Run, result: StepResult) -> None:
-        """Called after a training step, before that step is saved or evaluated.
+        """Called after a training step, before any checkpoint or evaluation at that step.
 
-        On a GPU, steps are queued asynchronously, and only about every fourth step is reported.
+        On a GPU, steps are queued asynchronously, and this is called only about every fourth step.
         """
 
     def on_save(self, run: Run, checkpoint: str) -> None:
-        """Called after a checkpoint is saved. `checkpoint` is its prefix, which `load` opens."""
+        """Called after a checkpoint is saved.
+
+        `checkpoint` is the path prefix of its files, which can be passed to `load`.
+        """
 
     def on_evaluation(self, run: Run, result: EvaluationResult) -> None:
         """Called after an evaluation, once the best checkpoint has been updated."""

@@ -8,10 +8,13 @@ from object_detection._src.engine.spec import Adjustments, RunRecord
 
 
 class Recording(Callback):
-    """Writes the config, and the list of training images and augmentations, when training starts.
+    """Saves the run's config and a description of its inputs in the run folder.
 
-    The config is written again whenever a time budget changes `adjustments`, the settings such as
-    `num_steps` that override the config's values.
+    The description lists the training images and the Python augmentations. The config and the
+    description are written when training starts.
+
+    `adjustments` holds the settings, such as `num_steps`, that a time budget overrides. The config
+    is written again whenever they change.
     """
 
     def __init__(self, record: RunRecord, folder: RunFolder, adjustments: Adjustments) -> None:

@@ -52,7 +52,7 @@ class BudgetFitting(Callback):
         evaluation_seconds: Callable[[], float | None],
         stored: StoredBatches | None = None,
     ) -> None:
-        """Creates the callback, which sets the last step once it has timed a few steps.
+        """Creates the callback. It sets the run's last step later, after timing a few steps.
 
         Args:
             budget: The time that the run may take.
@@ -62,11 +62,12 @@ class BudgetFitting(Callback):
                 `adjustments.num_steps`.
             optimizer: The callback sets `optimizer.pace`, the speed at which training moves through
                 the learning-rate schedule.
-            log: The metrics log. Once the last step is set, every new line records the budget.
+            log: The metrics log. Once the last step is set, the time budget is added to each new
+                line.
             evaluation_seconds: Returns the last evaluation's duration, or None before the first.
-            stored: The training batches, if the run trains on cached outputs of the frozen layers.
-                The time per image that this caching took is used to estimate the duration of the
-                first evaluation.
+            stored: The cache of the frozen layers' outputs, if the run trains on one. The time per
+                image that filling it took is used to estimate how long the first evaluation will
+                take.
         """
         assert spec.training is not None
         self._training = spec.training
@@ -124,8 +125,8 @@ class BudgetFitting(Callback):
     def has_time_to_evaluate(self) -> bool:
         """Returns whether the deadline leaves time for an intermediate evaluation now.
 
-        The remaining time must exceed three times an evaluation's duration. That covers this
-        evaluation, the final evaluation, and an equal amount of time for training.
+        The remaining time must exceed three times an evaluation's duration. One third is for this
+        evaluation, one for the final evaluation, and one for further training.
         """
         seconds = self._evaluation_cost(statistics.fmean(self._step_seconds or [0]))
         return self._deadline - time.time() > 3 * seconds

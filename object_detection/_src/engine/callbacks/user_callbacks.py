@@ -86,10 +86,11 @@ class UserCallbacks(Callback, contextlib.AbstractContextManager["UserCallbacks"]
                 run.stop()
 
     def _hold(self, error: BaseException) -> None:
-        """Stores the exception to raise when the run has ended, and logs any further exceptions.
+        """Stores an exception, so that it can be raised when the run has ended.
 
-        The first exception is kept. Only a later `KeyboardInterrupt` replaces it, so that Ctrl+C
-        ends even a program that would catch the first exception and go on.
+        Only one exception is stored, normally the first, and the others are logged. A later
+        `KeyboardInterrupt` replaces the stored exception. Ctrl+C thus also ends a program that
+        would catch the first exception and go on.
         """
         if self._held is None or error is self._held:
             self._held = error

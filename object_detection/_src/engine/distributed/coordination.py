@@ -62,10 +62,11 @@ def check_same_start(replicas: Replicas, steps_done: int, run: RunFolder) -> Non
 
 
 def wait_for_evaluator(run: RunFolder, mark: str, cluster: Cluster) -> None:
-    """Marks training as finished, and waits up to an hour for the cluster's evaluator to exit.
+    """Tells the cluster's evaluator that training has finished, and waits for it to exit.
 
-    The chief has to wait because cloud platforms end the whole job when the chief exits. `mark` is
-    the text of the marker file.
+    The evaluator is told through a marker file in the run folder, which gets the text `mark`. The
+    chief then waits for up to an hour, because cloud platforms end the whole job when the chief
+    exits.
     """
     if cluster.evaluator is None:
         return

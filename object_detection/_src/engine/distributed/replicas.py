@@ -39,7 +39,7 @@ class Replicas:
 
     @classmethod
     def of(cls, cluster: Cluster) -> "Replicas":
-        """Returns the replicas for a cluster's trainers and this machine's devices.
+        """Creates the `Replicas` that train on all devices of all training processes in `cluster`.
 
         If the caller is already inside a `tf.distribute` strategy's scope, that strategy is used.
         """
@@ -80,10 +80,8 @@ class Replicas:
     def gather(self, value: int) -> list[int]:
         """All-gathers an integer across the training processes, and returns all their values.
 
-        The chief's value comes first.
-
-        With several trainers there is one value per replica, and each trainer blocks until all have
-        made this call.
+        With a single process, the result is `[value]`. With several, the list has one value per
+        replica, starting with the chief's, and each process blocks until all have made this call.
         """
         if self.is_alone:
             return [value]

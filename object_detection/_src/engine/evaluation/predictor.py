@@ -35,7 +35,7 @@ class _BatchResults(NamedTuple):
 
 
 class Predictor:
-    """Makes the predictions on one evaluation set. The model is traced when it first runs."""
+    """Runs the model on one evaluation set. The model is traced into a graph on first use."""
 
     def __init__(self, spec: EvaluationSpec, data_set: EvaluationSet) -> None:
         self._spec = spec
@@ -174,7 +174,10 @@ class Predictor:
 
 
 def _with_features(batch: Batch, features: Any) -> StoredBatch:
-    """Adds the frozen layers' outputs to a batch, or their `tf.TensorSpec` to a batch's specs."""
+    """Returns a `StoredBatch` that holds `batch` and the frozen layers' outputs, `features`.
+
+    The arguments may hold tensors, or the `tf.TensorSpec`s that describe them.
+    """
     return StoredBatch(
         images=batch.images, true_sizes=batch.true_sizes, labels=batch.labels, features=features
     )

@@ -131,9 +131,10 @@ class Evaluation:
         ]
 
     def _log_results(self, data_set: EvaluationSet, scores: Scores, step: int) -> dict[str, float]:
-        """Logs an evaluation set's metrics and losses, and returns them by their long names.
+        """Logs an evaluation set's metrics and losses, and returns them by name.
 
-        The detections are also written as JSON, if the set's scoring has an `export_path`.
+        The names are the long ones, such as "DetectionBoxes_Precision/mAP". The detections are also
+        written as JSON if `data_set.scoring` has an `export_path`.
         """
         values = scores.metrics()
         losses = scores.mean_losses()

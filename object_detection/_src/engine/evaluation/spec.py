@@ -35,11 +35,13 @@ class EvaluationSet:
 
     Attributes:
         name: The set's name in `metrics.jsonl`.
-        events_name: The name of the set's own TensorBoard folder. None for an unnamed first set.
+        events_name: The name of the set's TensorBoard subfolder. It is None if this is the first
+            set and the config gives it no name.
         source: The images and their ground truth.
         summary: The statistics of those images, for the report.
-        batching: How the images are batched. None runs the model image by image and computes no
-            losses, as is needed for tiles and for masks that do not fit in memory.
+        batching: How the images are batched. If None, the model runs on one image at a time, and no
+            losses are computed. That is needed for tiled images, and for masks that do not fit in
+            memory.
         scoring: How the detections are scored.
     """
 
@@ -71,9 +73,10 @@ class EvaluationSpec:
         mode: The mode and precision in which the model runs.
         tile_size: The side of the tiles in pixels, or 0 for whole images.
         input_size: The height and width of the model's input, or None if they vary.
-        new_feature_cache: Returns an empty cache for one set. None unless the run trains on cached
-            outputs of its frozen layers.
-        main_metric: The long name of the metric that ranks checkpoints, such as COCO's mAP.
+        new_feature_cache: A function that creates an empty cache of the frozen layers' outputs for
+            one evaluation set. It is None if the run does not train on such cached outputs.
+        main_metric: The full name of the metric that selects the best checkpoint, such as
+            "DetectionBoxes_Precision/mAP".
         lists_classes: Whether the console shows each class's AP.
         uses_averages: Whether the weights' moving averages are evaluated in place of the weights.
         interval_seconds: The default time between two evaluations during training.

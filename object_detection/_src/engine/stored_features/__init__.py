@@ -1,1 +1,1 @@
-"""Caches the outputs of a model's frozen layers, so that only the trained layers run again."""
+"""Caches the outputs of a model's frozen layers, so that each step runs only the other layers."""

@@ -49,12 +49,13 @@ class FeatureStore:
         return np.frombuffer(self._file.read(entry.num_bytes), entry.dtype).reshape(entry.shape)
 
     def append(self, features: NDArray[Any], *, expected_count: int = 0) -> None:
-        """Adds an array to the end.
+        """Appends an array to the store.
 
         Args:
             features: The array.
-            expected_count: The expected final number of arrays of this size, or 0 if unknown. With
-                it, a lack of memory and disk space is reported before the store fills up.
+            expected_count: How many arrays of this size the store will hold in the end, or 0 if
+                that is unknown. It allows a lack of space to be reported at once, before the store
+                fills up.
 
         Raises:
             SettingError: If neither the memory nor the disk has room.

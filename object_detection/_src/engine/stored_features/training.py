@@ -40,11 +40,12 @@ class StoredBatches(Iterator[StoredBatch]):
 
     The cache has several augmented versions ("views") of each image. The first pass over the cache
     reads the views in the order in which they were computed, so that a short run needs to cache
-    only the views that it uses. Each later pass is reshuffled and, if the run balances classes,
-    repeats the views with rare classes.
+    only the views that it uses. Each later pass is reshuffled. If the run balances classes, these
+    later passes also repeat the views that contain rare classes.
 
     Attributes:
-        views: The number of views of each image, which a deadline may have lowered.
+        views: The number of views of each image. It is lower than the configured number if caching
+            them all would have taken too much of the time budget.
         storing_seconds: The time that filling the cache took.
     """
 
@@ -64,8 +65,9 @@ class StoredBatches(Iterator[StoredBatch]):
             first_batch: The index of the batch to start at, which is the number of steps done.
             shard: The part of each batch that this process reads.
             on_first: Called with the first batch of images.
-            deadline: When a new run must end, as a `time.time()` value. Fewer views are cached if
-                caching would take too much of the remaining time.
+            deadline: The `time.time()` value by which the run must end, or None for no limit. Fewer
+                augmented versions of each image are cached if caching would take too much of the
+                remaining time.
         """
         training = spec.training
         assert training is not None
@@ -110,7 +112,11 @@ class StoredBatches(Iterator[StoredBatch]):
     def _store_views(
         self, spec: RunSpec, training: TrainingSpec, source: TrainingBatches, deadline: float | None
     ) -> None:
-        """Runs the frozen layers on `source`, and caches each image's features and labels."""
+        """Runs the frozen layers on the batches of `source`, and caches the outputs and labels.
+
+        Caching stops early, with fewer augmented versions of each image, if it would take too much
+        of the time until `deadline`.
+        """
         batch_size = training.input.batch_size
         num_images = len(training.input.source)
         num_batches = math.ceil(self.views * num_images / batch_size)
@@ -134,23 +140,28 @@ class StoredBatches(Iterator[StoredBatch]):
                 seconds_with_next_view = (time.time() - started) * (views + 1) / views
                 if seconds_with_next_view > _MAX_STORING_SHARE * (deadline - started):
                     logger.info(
-                        "To fit the time budget, frozen features are cached for only %s of each "
-                        "image",
-                        counted(views, "augmented view"),
+                        "Training uses only %s of each image instead of %d, because caching the "
+                        "frozen layers' outputs for more would take too much of the time budget",
+                        counted(views, "augmented version"),
+                        self.views,
                     )
                     self.views = views
                     return
 
     def _view_at(self, position: int) -> int:
-        """Returns the cache index of the `position`-th example that training reads, from 0."""
+        """Returns the index in the cache of the example that training reads at `position`.
+
+        A position counts the examples that training has read since its first step, from 0.
+        """
         if position < len(self._features):
             return position
         return self._order[position]
 
     def _batch_at(self, start: int) -> StoredBatch:
-        """Returns this process's batch of cached examples, from position `start` on.
+        """Builds one training batch for this process from the cache.
 
-        A position counts the examples that training has read since its first step.
+        `start` is the position of the batch's first example in the sequence of all examples that
+        training reads, counted from 0.
         """
         views = [self._view_at(start + row) for row in range(self._rows)]
         features = np.stack([self._features[view] for view in views])
@@ -162,7 +173,10 @@ class StoredBatches(Iterator[StoredBatch]):
 
 
 def _object_classes(labels: Labels) -> NDArray[np.intp]:
-    """Returns the class of each of one image's objects, from 0, without padding rows."""
+    """Returns the zero-based class index of each object in one image's `labels`.
+
+    Padding rows, which have a weight of 0, are left out.
+    """
     return np.argmax(labels.classes[labels.weights > 0], axis=-1)
 
 
