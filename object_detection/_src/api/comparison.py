@@ -98,9 +98,9 @@ def _best_results(run: RunFolder, config: TrainEvalPipelineConfig) -> dict[str, 
 def _describe_data(run: RunFolder, config: TrainEvalPipelineConfig) -> dict[str, str]:
     """Returns {"data": description} for a run, to show whether runs were trained on the same data.
 
-    TFRecords that were generated inside the run's folder have a different path in every run, so the
-    description is the name and a hash of the source data set. For any other TFRecords, it is their
-    paths.
+    If the run's folder holds TFRecords that were generated from labelled images, the description is
+    the original data set's name and a short hash. The TFRecords' paths would not do, because they
+    differ in every run. Otherwise the description lists the TFRecord paths in `config`.
     """
     manifest = read_manifest(run.data)
     if manifest:

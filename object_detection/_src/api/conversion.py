@@ -166,7 +166,10 @@ def _check_task(task: str | None, labelled: LabelledData) -> None:
 
 
 def _account_for_files(labelled: LabelledData, findings: Findings) -> None:
-    """Reports how many images, objects and files are converted, and why the others are not."""
+    """Adds notes to `findings` with the numbers of images, objects and other files in the data.
+
+    Each note says how many were found, how many are converted, and why the rest are left out.
+    """
     for sample in labelled.samples:
         sample.use("converted")
     labelled.record_unused_files()
@@ -214,8 +217,8 @@ def _write(
 def _choose_stems(splits: SplitsBySample, *, in_split_folders: bool) -> dict[CheckedSample, str]:
     """Chooses a unique output path for each image, relative to the image folder, without extension.
 
-    An image keeps its file name, unless another image in the same output folder has the same stem.
-    The names of the image's original folders are then used as a prefix.
+    An image keeps its file name if no other image in the same output folder has that name, ignoring
+    extensions. Images that share a name get their original folders' names as a prefix.
     """
     by_folder = collections.defaultdict(list)
     for sample, own in splits.items():
@@ -290,7 +293,11 @@ def _labels(sample: CheckedSample, ids: Mapping[str, int], *, with_masks: bool) 
 
 
 def _categories(labelled: LabelledData) -> list[Category]:
-    """Returns the classes to write, with the data's own COCO ids if every class has such an id."""
+    """Returns the classes to write, each with a COCO `category_id`.
+
+    If the input data gives every class a `category_id`, those ids are kept. Otherwise each class's
+    label-map id is used.
+    """
     coco_ids = labelled.category_ids
     if coco_ids.keys() != labelled.names.keys():
         coco_ids = {class_id: class_id for class_id in labelled.names}

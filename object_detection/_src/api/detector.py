@@ -124,11 +124,12 @@ class Detector:
 
     @property
     def history(self) -> list[dict[str, float]]:
-        """The run's learning curves: one dict for each logged step, including before a resume.
+        """The training run's learning curves, as a list with one dict for each logged step.
 
-        A dict has `step`, `epoch`, `loss` and `learning_rate`. For an evaluated step, it has
-        `val_loss` and the main metrics, such as `mAP` and `mAP50`. The list is empty unless the
-        model was loaded from a run's folder.
+        Each dict has `step`, `epoch`, `loss` and `learning_rate`. For an evaluated step, it has
+        `val_loss` and the main metrics, such as `mAP` and `mAP50`. If the run was resumed, the list
+        includes the steps from before the interruption. The list is empty unless the model was
+        loaded from a run's folder.
 
         Example:
             pandas.DataFrame(detector.history).set_index("epoch")["mAP50"].dropna().plot()
@@ -300,9 +301,9 @@ class Detector:
             out: The output folder.
             min_score: The lowest score to keep, as in `predict`.
             overwrite: Whether to replace any conflicting file in `out`, except an input. By default
-                only earlier output is replaced.
+                only unedited files that this package wrote earlier are replaced.
             verbose: Whether to print progress and results. If False, only warnings are printed.
-            **options: The options of `stream`, tracking, and which output files to write.
+            **options: The options of `stream`, plus options for tracking and for the output files.
 
         Returns:
             The paths that were written, and the number of detections of each class.
@@ -381,13 +382,14 @@ class Detector:
         """Evaluates the model on labelled images, and prints and returns the metrics.
 
         Args:
-            data: Labelled images in any form that `fit` takes, or TFRecords, or a config or run
-                folder whose evaluation records are used. By default the model's own evaluation
-                records. For the data that the model was trained on, the reading options from
-                training apply, unless others are given.
+            data: Labelled images in any form that `fit` takes, or TFRecords. It may also be a
+                config or a run folder, whose evaluation TFRecords are then used. The default is the
+                evaluation TFRecords in the model's own config. If `data` is the data set that the
+                model was trained on, the options for reading labels default to their values in
+                training.
             eval_split: The split of `data` to evaluate on. By default the validation split, else
                 the test split, else all of `data`. Images that the model was trained on are left
-                out, except with "train" or "all".
+                out, unless `eval_split` is "train" or "all".
             out: A folder to write `report.html` and `metrics.json` to.
             overwrite: Whether to replace any conflicting file in `out`. By default only an earlier
                 report is replaced.
@@ -448,7 +450,8 @@ class Detector:
             format: "saved_model", "tflite" or "onnx".
             out: The output folder, or the path of the file.
             quantize: The quantization of an ONNX or TFLite file: "float16", "int8", or None for no
-                quantization. TFLite also has "uint8", which takes its input pixels as bytes.
+                quantization. TFLite also has "uint8", for an 8-bit model whose input is uint8
+                pixels.
             data: TFRecords or a folder of images, for calibrating 8-bit quantization. By default
                 the training records.
             nms: If False, a TFLite or ONNX file outputs every candidate's box and scores, for a
@@ -456,7 +459,7 @@ class Detector:
             overwrite: Whether to replace any conflicting file. By default only an earlier export is
                 replaced.
             verbose: Whether to print progress and results. If False, only warnings are printed.
-            **options: The options that only some formats support.
+            **options: Further options, each of which applies only to some export formats.
 
         Returns:
             The export's path, which `load` can open.

@@ -1,4 +1,4 @@
-"""Implements `inspect`: a page that shows a data set, and what may be wrong with its labels."""
+"""Implements `inspect`, which writes an HTML report on a data set and its label problems."""
 
 import html
 import logging
@@ -43,24 +43,28 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True, repr=False)
 class Inspection:
-    """What `inspect` found. A notebook shows it as a short summary.
+    """The results of `inspect`. A notebook shows them as a short summary.
 
-    An image is named by its path within the data.
+    Each image is identified by its path within the data set.
 
     Attributes:
-        page: The path of the page, to open in a browser.
+        page: The path of the HTML report, to open in a browser.
         num_images: The number of images, labelled or not.
         class_counts: The number of boxes by class name.
-        findings: The errors, for which training refuses the data, and then the warnings. Each has
-            `is_error`, `message`, and `cases`, which are texts that name the files.
+        findings: The problems in the data: first the errors, which prevent training, and then the
+            warnings. Each has `is_error`, `message`, and `cases`, which are texts that name the
+            affected files.
         left_out: The reason, by path, for each file that training would not use.
         near_copies: The groups of images that look alike.
-        label_errors: The likely label errors, the likeliest first. It is empty without a model.
-            Each has an `image`, a `kind`, a `score` from 0 to 1, the data's `label` and the model's
-            `proposal`. These two are None or have a `name`, a `score`, and a `box` of ymin, xmin,
-            ymax, xmax as fractions of the image.
-        to_label: The unlabelled images, the most useful first. It is empty without a model. Each
-            has an `image`, a `score` and the model's `proposals`.
+        label_errors: The likely label errors, the likeliest first. The list is empty if `inspect`
+            was given no model. An item has an `image`, a `kind` such as "wrong class", a `score` of
+            0 to 1, the data's `label` and the model's `proposal`. `label` and `proposal` each have
+            a `name`, a `score`, and a `box` of ymin, xmin, ymax, xmax as fractions of the image.
+            `label` is None for a missing box, and `proposal` is None if the model detects nothing
+            there.
+        to_label: The unlabelled images, starting with those that the model is least sure of. The
+            list is empty if `inspect` was given no model. An item has an `image`, an uncertainty
+            `score`, and the model's detections as `proposals`.
     """
 
     page: str
@@ -114,20 +118,22 @@ def inspect(
     verbose: bool = True,
     **options: Unpack[InspectOptions],
 ) -> Inspection:
-    """Writes a page that shows a data set's images and labels, and what may be wrong with them.
+    """Writes an HTML report that shows a data set's images, labels and possible problems.
 
-    The page opens from disk. Data that `fit` refuses gets a page too, which shows the errors.
+    The report opens in a browser, without a server. It is also written if the data has errors that
+    prevent training, and then shows those errors.
 
     Args:
         data: Labelled images in any form that `fit` takes, or a folder of unlabelled images.
-        out: The folder for the page, `index.html`, and its previews.
-        model: A `Detector`, or anything that `load` takes. It ranks the likely label errors in
-            `label_errors.csv`, and the unlabelled images in `to_label.csv`. The page shows both.
+        out: The folder for the report, `index.html`, and its preview images.
+        model: A `Detector`, or anything that `load` takes. With a model, the report also ranks the
+            likely label errors and the images to label next. These rankings are saved as
+            `label_errors.csv` and `to_label.csv` too.
         train_split: The split that training would train on, as in `fit`. All splits are shown.
         eval_split: The split that training would evaluate on, as in `fit`.
         overwrite: Whether to replace any conflicting file in `out`. By default only the unchanged
             files of an earlier inspection are replaced.
-        verbose: Whether to print the progress and the findings.
+        verbose: Whether to print progress and results. If False, only warnings are printed.
         **options: How to read the labels, as in `fit`, and how to run the model, as in `load`.
 
     Example:
@@ -192,9 +198,9 @@ def _loader(
 ) -> Callable[[InspectedData], Detector]:
     """Returns a function that supplies the `Detector` for finding a data set's label errors.
 
-    The function takes the data set, because an open-vocabulary model needs the data's class names
-    as text prompts. Any other model is loaded at once, so that a wrong path fails before the data
-    is read.
+    The returned function takes the data set, because an open-vocabulary model can be loaded only
+    once the data's class names are known, as its text prompts. Any other model is loaded
+    immediately, so that a wrong model path fails before the data is read.
     """
     if isinstance(model, Detector):
         return lambda _: model

@@ -97,7 +97,10 @@ def rank_unlabelled(
 
 
 def _data_names(detector: Detector, data: LabelledData, reading: ReadingOptions) -> dict[int, str]:
-    """Returns the data's name for each of the model's class ids, where the data has that class."""
+    """Returns a dict from the model's class ids to the names of the matching classes in `data`.
+
+    Classes are matched by name. A class of the model that `data` lacks is left out.
+    """
     known = KnownClasses(data.names.values())
     renames = new_names(reading, KnownClasses(detector.names.values()))
     names = {}
@@ -114,9 +117,9 @@ def _listed(names: Sequence[str]) -> str:
 
 
 class _Reviewer:
-    """Adapts a detector and labelled samples to the input of `rank_suspects`.
+    """Builds the input of `rank_suspects`, which ranks label errors, from a model and a data set.
 
-    Classes are numbered by their position in `names`.
+    `names` are the classes whose labels are reviewed. A class's number is its index in `names`.
     """
 
     def __init__(
@@ -157,11 +160,14 @@ class _Reviewer:
     def _detect(
         self, sample: CheckedSample, is_reviewed: NDArray[np.bool_], window: Floats | None
     ) -> Instances:
-        """Returns the detections in a sample's image, or in a window [4] of it.
+        """Runs the model on a sample's image, and returns the detections to compare with labels.
 
-        A detection is dropped if the image is not labelled for its class, or if it lies inside a
-        label that is not reviewed. `is_reviewed` [N] is false for the sample's crowds and for
-        classes that the model lacks.
+        If `window` [4] is given, the model sees only that crop of the image. It is ymin, xmin,
+        ymax, xmax as fractions of the image. `is_reviewed` [N] is false for the labels that are
+        excluded from the review: crowds, and labels of classes that the model lacks.
+
+        A detection is dropped if its class was not annotated in this image's data set, or if it
+        lies inside an excluded label.
         """
         pixels = self._pixels_of(sample)
         min_score = _FAINTEST_SHARE * self._detector.default_threshold

@@ -105,7 +105,10 @@ class ModelCard:
         return self.pipeline.config.eval_config.category_ids.get(class_id, class_id)
 
     def to_json(self) -> str:
-        """Serializes this metadata for an exported model, without training settings or paths."""
+        """Returns this metadata as the JSON text that is embedded in an exported model.
+
+        The config's training settings and file paths are left out.
+        """
         assert self.pipeline is not None
         config = without_local_paths(self.pipeline.config)
         for block in ("train_config", "train_input_reader"):

@@ -27,10 +27,11 @@ _BACKGROUNDS = (_NO_CLASS, "background", "__background__", "_background_")
 def card_beside(model_path: str, folders: list[str]) -> ModelCard:
     """Returns the config and class names for an exported model file that does not embed them.
 
-    They are read from files near the model. The first choice is the metadata in a SavedModel that
-    this package exported to `folders`. The second is a config or label file with the model's base
-    name, such as `model.txt` for `model.tflite`. The last is any other config or label file in
-    `folders`.
+    They are read from files near the model, in this order of preference:
+
+    1. The metadata in a SavedModel that this package exported to one of `folders`.
+    2. A config or label file with the model's base name, such as `model.txt` for `model.tflite`.
+    3. Any other config or label file in `folders`.
 
     Args:
         model_path: The exported model file.
@@ -165,12 +166,12 @@ def _card_from_label_map(pipeline: Pipeline | None, label_map: LabelMap) -> Mode
 
 
 def keep_keypoints_at_hand(pipeline: Pipeline, folders: list[str]) -> None:
-    """Replaces a CenterNet's remote `keypoint_label_map_path` with the label map in `folders`.
+    """Keeps a CenterNet's `keypoint_label_map_path` from pointing to another file system.
 
-    The config is changed in place, so that loading the model contacts no other file system.
-    `folders` are the model's own folders. The path is cleared if they hold no label map, or if the
-    config already embeds its keypoint classes. A path that is local, or has the same URL scheme as
-    the model, is kept.
+    Loading a model must not contact a bucket just because its config mentions one. A path that is
+    local, or has the same URL scheme as the model, is kept. Any other path is replaced, in place,
+    with the label map in `folders`, which are the model's own folders. If there is no such label
+    map, or the config already embeds its keypoint classes, the path is cleared instead.
     """
     block = pipeline.config.model.center_net
     if block.keypoint_label_map_path and not is_at_hand(block.keypoint_label_map_path, folders[0]):

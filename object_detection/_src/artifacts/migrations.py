@@ -1,4 +1,4 @@
-"""Converts metadata that earlier releases stored to the current format, without changing files.
+"""Upgrades metadata from earlier releases to the current format, in memory only.
 
 | `format_version` | Release | What it added |
 |---|---|---|
@@ -107,12 +107,14 @@ def current_run_info(values: Values | None, folder: str) -> Values:
 
 
 def source_digests(prepared_folder: str) -> dict[str, str]:
-    """Returns the SHA-256 of each original image of a data folder in the old format version 2.
+    """Returns the SHA-256 of each original image behind a folder of TFRecords from release 0.2.0.
 
-    The keys are the file names in the folder's TFRecords. The records' own images cannot be hashed
-    instead, because tiling and rotation change them, and only format version 3 stores the
-    original's hash in each record. So the original files are looked up in `inventory.jsonl`, and
-    those that still exist locally are hashed. For other format versions, the result is empty.
+    The keys are the file names in the TFRecords. This is for folders in format version 2, whose
+    records do not store the original's hash. For other format versions, the result is empty.
+
+    The images inside the records cannot be hashed instead, because tiling and rotation have changed
+    them. So the original files are looked up in the folder's `inventory.jsonl`, and those that
+    still exist locally are hashed.
     """
     path = files.join(prepared_folder, "inventory.jsonl")
     if not files.exists(path):

@@ -15,7 +15,7 @@ def read_pipeline(path: str, findings: Findings, override: str | None = None) ->
 
     Args:
         path: The config file.
-        findings: Receives a warning for each mistake that was repaired.
+        findings: Receives a warning for each mistake in the config's text that the parser repairs.
         override: Config text whose fields replace the file's, as from `--config_override`.
 
     Raises:

@@ -46,12 +46,13 @@ _METRICS_START = re.compile(rb"((%b)?\r?\n)*(%b|(%b)?\Z)" % (_CUT_LINE, _WHOLE_L
 
 @dataclass(frozen=True)
 class RunFolder:
-    """The paths in a run folder, which may be local or in a bucket, and need not exist yet.
+    """A training run's folder, with a property for the path of each file in it.
 
-    `str(run)` is the folder's path. To add a file to the layout, add a property for it. Also list
-    the file in `refuse_foreign_files`, so that a user's file of the same name is not overwritten.
-    That is not needed for an output, such as the report, that is written under another name if its
-    usual name is taken.
+    The folder may be local or in a bucket, and need not exist yet. `str(run)` is its path.
+
+    To add a file to the layout, add a property for it. Also list the file in
+    `refuse_foreign_files`, so that a user's file of the same name is not overwritten. Files such as
+    the report need not be listed, because they get another name if their usual name is taken.
     """
 
     path: str
@@ -131,9 +132,10 @@ class RunFolder:
 
     @property
     def config_to_resume(self) -> str:
-        """The path of the config to resume with: the run's own copy, including any edits.
+        """The path of the config to resume with, which is the copy that the run saved.
 
-        If `pipeline.config` is a file of the user's, the run's copy is `pipeline.used.config`.
+        The copy is normally `pipeline.config`, and the user may have edited it. If the user keeps a
+        file of their own under that name, the copy is `pipeline.used.config` instead.
         """
         usual = self._join(_CONFIG[0])
         if is_foreign(usual, _COPY_START):
@@ -156,7 +158,10 @@ class RunFolder:
 
     @property
     def evaluator_metrics(self) -> str:
-        """The metrics file of a separate evaluator process, until it is merged into `metrics`."""
+        """The path of the file in which a separate evaluator process logs its metrics.
+
+        Its lines are later merged into the run's main metrics file.
+        """
         return self._join("metrics.evaluator.jsonl")
 
     @property
@@ -307,10 +312,10 @@ class RunFolder:
         return read_label_map(path)
 
     def _keep_best_config(self, info: run_info.RunInfo, config: TrainEvalPipelineConfig) -> None:
-        """Saves the run's previous config in `best/` if `config` has another model or tile size.
+        """Saves the run's previous config in `best/` if the run resumes with changed settings.
 
-        This matters when a run is resumed with changed settings. The best checkpoint can then still
-        be run with the settings that it was evaluated with.
+        This lets the best checkpoint still be run with the settings that it was evaluated with.
+        Nothing is saved if the new `config` has the same model settings and tile size as before.
         """
         kept = files.join(self.best, _CONFIG[0])
         has_best = any(name.endswith(".index") for name in files.names_in(self.best))
@@ -359,9 +364,9 @@ class RunFolder:
 
 
 def is_recorded_copy(path: str) -> bool:
-    """Returns whether a file is a run's copy of its config or label map, judging by its header.
+    """Returns whether the file at `path` is a config or label map that a training run saved.
 
-    A path where nothing exists also gives True.
+    Such a file is recognized by its header. The result is also True if nothing exists at `path`.
     """
     try:
         return not is_foreign(path, _COPY_START)

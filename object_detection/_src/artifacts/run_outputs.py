@@ -1,8 +1,8 @@
 """Writes the files that a run derives from its evaluations: the report, pictures and detections.
 
-A marker file in each folder lists the files that this package wrote, with their fingerprints. Only
-a listed file that is unchanged is replaced. If any other file has the output's name, the output is
-written under another name, so that training need not stop.
+A hidden marker file in each folder lists the files that this package wrote, with their sizes and
+hashes. An existing file is replaced only if it is listed and has not been edited. Otherwise it is
+kept, and the new output gets another name, so that training need not stop.
 """
 
 import itertools
@@ -59,8 +59,8 @@ def _usable_name(folder: str, usual_name: str, claims: ownership.Claims) -> tupl
     """Chooses an output's file name, such that no file of the user's is replaced.
 
     Returns:
-        The name, and a list with the fingerprint of the earlier output that has this name. The list
-        is empty if there is no such file.
+        The chosen name, and a list of at most one fingerprint (size and hash). If the name belongs
+        to an earlier output that will be replaced, the list holds that file's fingerprint.
     """
     stem, extension = os.path.splitext(usual_name)
     name = usual_name

@@ -121,11 +121,11 @@ def _cpu_acceleration(
 
 
 def _object_rows(config: TrainConfig, most_objects: int) -> int:
-    """Returns the number of rows that each image's ground truth is padded to, one row per object.
+    """Returns the number of objects that each image's ground-truth tensors are padded to.
 
-    An XLA-compiled step needs fixed shapes. The number has room for the objects of the most crowded
-    image or mosaic, plus one padding row, and is rounded up to a multiple of 8. It is capped at
-    `_MAX_INITIAL_OBJECT_ROWS`.
+    An XLA-compiled step needs fixed shapes. The result is `most_objects`, times the number of
+    images that an augmentation such as mosaic can combine, plus one for padding. This is rounded up
+    to a multiple of 8, and capped at `_MAX_INITIAL_OBJECT_ROWS`.
     """
     rows = most_objects * most_images_joined(config.data_augmentation_options) + 1
     rounded_up = rows + -rows % 8

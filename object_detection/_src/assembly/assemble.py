@@ -57,11 +57,11 @@ def assemble(
 ) -> RunSpec:
     """Builds and checks a job's model, inputs and initial weights, without writing any run files.
 
-    After an error, only the checks that depend on the faulty part are skipped, so that the user
-    sees all errors at once.
+    Checking continues after an error, so that the user sees all errors at once. Only the checks
+    that depend on the faulty part are skipped.
 
-    The job's config is completed in place, with corrected paths and its length in steps, for
-    example. Nothing changes it after this function has returned.
+    The job's config is updated in place. For example, mistyped paths are corrected, and the number
+    of training steps is filled in. Nothing changes the config after this function has returned.
 
     Args:
         job: The config, the run folder, and whether to train, evaluate or both.

@@ -83,7 +83,10 @@ def resolve_evaluation(
 def _evaluation_set(
     data_set: CheckedInput, config: EvalConfig, model: Model, scoring: Scoring
 ) -> EvaluationSet:
-    """Builds an `EvaluationSet`: its batching, and the names of its outputs and event folder."""
+    """Returns the settings for evaluating on one data set, as an `EvaluationSet`.
+
+    They say how its images are batched, and how its output files and TensorBoard folder are named.
+    """
     batching = None
     batch_size = _batch_size(data_set, config, model)
     if batch_size and not config.tile_size:

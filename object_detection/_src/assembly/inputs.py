@@ -43,9 +43,10 @@ class CheckedInput:
 
 @dataclass
 class JobInputs:
-    """A job's label maps, training set and evaluation sets, which `open` fills in.
+    """Holds the label maps, the training set and the evaluation sets that a job's config names.
 
-    Opening also corrects mistyped paths in the config, where the intended path is clear.
+    They are empty until `open` is called. `open` also corrects mistyped paths in the config, where
+    the intended path is clear.
     """
 
     job: Job

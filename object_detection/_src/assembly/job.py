@@ -9,9 +9,10 @@ from object_detection._src.loader.custom.functions import PythonAugmentation
 
 @dataclass(frozen=True)
 class Job:
-    """A request to train, evaluate or only validate a config: the config, run folder and options.
+    """A request to train a model, to evaluate one, or only to check a config for mistakes.
 
-    `assemble` resolves this request into a `RunSpec`, which is ready to run.
+    It holds the config, the run folder and the options. `assemble` turns it into a `RunSpec`, which
+    is ready to run.
     """
 
     pipeline: Pipeline

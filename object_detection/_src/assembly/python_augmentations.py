@@ -53,9 +53,10 @@ def try_augmentations(job: Job, source: RecordSource, num_classes: int, findings
 def check_same_augmentations(
     run: RunFolder, augmentations: Sequence[PythonAugmentation] | None, findings: Findings
 ) -> None:
-    """Warns if a resumed run is given other Python augmentations than it was trained with.
+    """Checks that a resumed run is given the same Python augmentations as before.
 
-    Leaving them out is an error, because the run folder holds no code to restore them from.
+    Different augmentations get a warning. If the run had augmentations and `augmentations` is None,
+    an error is recorded, because the run folder holds no code to restore them from.
     """
     before = read_run_info(run.path).augmentations
     names_before = ", ".join(entry["name"] for entry in before) or "none"

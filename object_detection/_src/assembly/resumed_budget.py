@@ -26,10 +26,11 @@ def remaining_budget(
     run's saved config into `pipeline`. The peak learning rate of `pipeline` is not changed.
 
     Returns:
-        For a new run, or a run with only a few steps done, `budget` unchanged. For a resumed run, a
-        copy of `budget` whose `spent` is the time already used. None if `budget` is no larger than
-        the run's previous budget, in which case the run keeps its saved schedule and its
-        saved `stored_views` (the number of cached augmented versions of each image).
+        One of three values. If the run is new or has done only a few steps, `budget` is returned
+        unchanged. If `budget` is larger than the run's previous budget, the result is a copy whose
+        `spent` is the time already used. Otherwise the result is None, and the run keeps its saved
+        schedule and its saved `stored_views` (the number of cached augmented versions of each
+        image).
     """
     try:
         prefixes = prefixes_in(run.checkpoints)

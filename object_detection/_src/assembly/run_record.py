@@ -25,7 +25,8 @@ logger = logging.getLogger(__name__)
 class ConfigRecord:
     """Saves a run's pipeline config in the run folder. This implements `RunRecord`.
 
-    The settings that a time budget changes are written to a copy, never to the job's own config.
+    A time budget can change settings such as the number of steps. Such changes appear in the saved
+    file, but the config object in `job` is never modified.
     """
 
     def __init__(

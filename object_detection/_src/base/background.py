@@ -1,4 +1,4 @@
-"""Overlaps reading and writing with the caller's own work, each in one background thread.
+"""Defines `read_ahead` and `write_behind`, which move reading or writing to a background thread.
 
 Both helpers keep the order of their items, hold a bounded number of items, and raise a background
 exception in the caller's thread. Their threads see the caller's context variables.

@@ -100,7 +100,10 @@ def _write(stream: TextIO, text: str) -> None:
 
 
 class _Console:
-    """Tracks the active `console` blocks. The first starts the log printer, the last stops it."""
+    """Tracks the open `with console()` blocks, which may be nested or in several threads.
+
+    The thread that prints the log starts when the first block opens, and stops when none is open.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

@@ -76,7 +76,10 @@ def size(path: str) -> int:
 
 
 def version(path: str) -> str:
-    """Returns a token that changes when a file is written again, such as its modification time."""
+    """Returns a string that changes whenever the file is rewritten.
+
+    For a local file, this is the modification time.
+    """
     if not scheme(path):
         return str(os.stat(path).st_mtime_ns)
     with _remote(path) as system:
@@ -84,7 +87,11 @@ def version(path: str) -> str:
 
 
 def stamp(path: str) -> str:
-    """Returns a token that changes with a file's content, even if its modification time is kept."""
+    """Returns a string that changes whenever the file's content does, without reading the file.
+
+    For a local file, it combines the size, the modification time and the ctime. Unlike `version`,
+    it therefore also detects a change that preserved the modification time.
+    """
     if scheme(path):
         return version(path)
     status = os.stat(path)

@@ -52,10 +52,10 @@ class Findings:
         """Creates an empty collection.
 
         Args:
-            is_quiet: Whether `report` logs no notes or warnings.
-            is_brief: Whether to store only the first few details of each warning, such as file
-                names, so that memory use stays flat. `report` shows only those few. Further
-                details are counted, even if they repeat.
+            is_quiet: If True, `report` does not log the notes and warnings.
+            is_brief: If True, only the first few details of each warning, such as file names, are
+                stored, so that memory use stays constant. `report` shows only those few. Later
+                details are only counted, and that count includes duplicates.
         """
         self._is_brief = is_brief
         self._is_quiet = is_quiet

@@ -1,7 +1,7 @@
 """Changes process-wide settings only while a public call, such as `fit`, is running.
 
-This package runs inside the user's program. Between calls, the program's logging configuration,
-warning filters and environment variables are restored.
+This package runs inside the user's program. When a call ends, the program's own logging
+configuration, warning filters and environment variables are restored.
 """
 
 import contextlib
@@ -31,7 +31,10 @@ def set_during_calls(variables: Mapping[str, str]) -> None:
 
 
 def variable(name: str) -> str | None:
-    """Returns the value that an environment variable has during this package's calls, or None."""
+    """Returns an environment variable's value, or None if it is not set.
+
+    Variables that were given to `set_during_calls` count as set, even while no call is running.
+    """
     return os.environ.get(name, _call_variables.get(name))
 
 

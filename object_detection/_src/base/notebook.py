@@ -49,11 +49,12 @@ class LiveOutput:
 
 @contextlib.contextmanager
 def without_native_noise() -> Iterator[None]:
-    """Keeps TensorFlow's known start-up lines out of the cell's output, in the `with` block.
+    """Hides TensorFlow's known start-up messages from a notebook cell, during the `with` block.
 
-    The kernel copies the output of native code into the cell through `sys.stderr.write`, and only
-    that copy is filtered. Other lines appear at once, and the kernel's own log still gets every
-    line. The file descriptor is not redirected, because the message of a crash would then be lost.
+    The Jupyter kernel forwards the output of native code to the cell through `sys.stderr.write`, so
+    that method is replaced with a filter. Other lines appear at once, and the kernel's own log
+    still gets every line. Redirecting the file descriptor instead would lose the message of a
+    crash.
     """
     stream: Any = sys.stderr
     write = stream.write

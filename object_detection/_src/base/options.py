@@ -1,12 +1,14 @@
-"""Derives an option's keyword, flag and help from its one declaration, a field of a `TypedDict`.
+"""Generates keyword arguments, command-line flags and help texts from `TypedDict` classes.
+
+Each option is declared once, as a field with a docstring:
 
     class ReadingOptions(TypedDict, total=False):
         crowds: Annotated[str | None, Flag(choices=("objects", "ignore"))]
         '''What to do with annotations that are marked iscrowd.'''
 
-Type checkers, editors and the manual read such a class from the source, through the annotation
-`**options: Unpack[ReadingOptions]`. This module does the same at run time, for `help`,
-`inspect.signature` and the command line. An option that is absent or None is not set.
+Type checkers, editors and the manual's generator find such a class through a function's annotation,
+`**options: Unpack[ReadingOptions]`. This module reads the class at run time, for `help`,
+`inspect.signature` and the command line. An option that is absent or None counts as not set.
 """
 
 import ast
@@ -74,7 +76,9 @@ def options_of(declaration: type) -> Mapping[str, Option]:
 
 
 def picked(declaration: type[_Options], values: Mapping[str, object]) -> _Options:
-    """Returns the entries of `values` that `declaration` declares as options, if they are set.
+    """Returns the items of `values` that are options of the `TypedDict` class `declaration`.
+
+    An option whose value is None or the default is left out.
 
     Raises:
         UserError: If a value is of the wrong kind, or is not among its option's choices.

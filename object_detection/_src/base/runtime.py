@@ -57,8 +57,9 @@ def start_tensorflow(*, own_process: bool = True) -> None:
     imported TensorFlow, the memory and thread settings still apply, provided that no op has run.
 
     Args:
-        own_process: True if the process is one of this package's command-line programs. Pass
-            False inside a user's program, whose environment is then changed only during calls.
+        own_process: True if the process is one of this package's command-line programs, which sets
+            its environment variables permanently. Pass False inside a user's program. The variables
+            are then set only while a public function, such as `fit`, is running.
 
     Raises:
         UserError: If TensorFlow is not installed.

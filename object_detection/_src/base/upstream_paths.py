@@ -1,4 +1,4 @@
-"""Raises helpful errors for imports of original Object Detection API code that we do not provide.
+"""Explains failed imports of the original Object Detection API's modules that this package lacks.
 
 Each error tells the user what to use instead of the missing module or name.
 """

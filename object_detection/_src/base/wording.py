@@ -19,7 +19,7 @@ _renamed = contextvars.ContextVar("renamed", default=("", ""))
 
 
 def flag(name: str, value: object = None) -> str:
-    """Spells an option for a message, as the user types it: in the shell, or else in Python.
+    """Formats an option for a message: as a flag in a shell command, or as a keyword in Python.
 
     | Call                      | In the shell    | In Python          |
     |---------------------------|-----------------|--------------------|
@@ -60,8 +60,8 @@ def naming_flags() -> Iterator[None]:
 def renaming_flag(usual_name: str, current_name: str) -> Iterator[None]:
     """Makes `flag(usual_name)` show `current_name` instead, for the duration of the `with` block.
 
-    For example, `convert` calls the option `format` "input_format", because its own `format` is the
-    format to write.
+    For example, most commands call the input's annotation format `format`. In `convert` that option
+    is `input_format`, because `format` there means the format to write.
     """
     token = _renamed.set((usual_name, current_name))
     try:

@@ -88,10 +88,10 @@ def check_objects_to_score(summary: Summary, title: str, findings: Findings) -> 
 def check_detection_limits(
     summary: Summary, title: str, config: TrainEvalPipelineConfig, findings: Findings
 ) -> None:
-    """Warns if an evaluation image has more objects than can be detected or counted.
+    """Warns if an evaluation image has more objects than a limit on detections allows.
 
-    Two limits are checked: the model's maximum number of detections per image, and the COCO
-    metrics' maximum of 100 detections per class and image.
+    Two kinds of limit are checked. The model outputs a maximum number of detections, per image or
+    per class. The COCO metrics count at most 100 detections per class and image.
 
     `title` is the data set's name in messages.
     """

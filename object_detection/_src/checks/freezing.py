@@ -53,10 +53,13 @@ def check_freezing(layout: Layout, pipeline: Pipeline, findings: Findings) -> No
 
 
 def check_partial_training(model: Model, pipeline: Pipeline, findings: Findings) -> None:
-    """Checks that the model supports two fine-tuning settings, if the config uses them.
+    """Checks that the model supports the config's `stored_views` and `class_rate_factor`.
 
-    `stored_views` caches the frozen layers' features for that many augmented versions of each
-    image. `class_rate_factor` scales the learning rate of the class-specific weights.
+    `stored_views` is the number of augmented versions of each image for which the frozen layers'
+    outputs are cached. It gets an error if the model cannot use such a cache.
+
+    `class_rate_factor` scales the learning rate of the class-specific weights. It gets a warning if
+    it has no effect on this model.
     """
     config = pipeline.config.train_config
     detector = model.detector

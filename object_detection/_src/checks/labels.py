@@ -10,7 +10,7 @@ from object_detection._src.data.ingest.mirroring import classes_changed_by_mirro
 def check_label_map(
     label_map: LabelMap, num_classes: int, pipeline: Pipeline, findings: Findings
 ) -> None:
-    """Reports a label map's duplicate ids or names, and a largest id other than `num_classes`."""
+    """Checks that a label map's ids and names are unique, and its largest id is `num_classes`."""
     first_lines: dict[tuple[str, object], int] = {}
     for item, line in zip(label_map.message.item, label_map.lines, strict=True):
         for field, value in (("id", item.id), ("name", item.name)):

@@ -1,4 +1,8 @@
-"""Checks that the batch size, steps and learning rate suit each other, the data and the memory."""
+"""Checks a run's batch size, number of steps and learning rate before training starts.
+
+For example, a batch must fit into memory, and the learning-rate schedule should fit the run's
+length.
+"""
 
 import math
 from collections.abc import Callable

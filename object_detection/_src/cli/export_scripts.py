@@ -148,9 +148,10 @@ def _common_flags(description: str, form: str) -> Flags:
 
 
 def _add_input_flags(flags: Flags) -> None:
-    """Adds `--input_type`, and the `--side_input_*` flags, which are accepted but have no effect.
+    """Adds the flags that describe the exported model's input.
 
-    `--use_side_inputs` is also accepted and ignored.
+    Only `--input_type` has an effect. `--use_side_inputs` and the `--side_input_*` flags are
+    accepted for compatibility, and ignored.
     """
     flags.text(
         "input_type",

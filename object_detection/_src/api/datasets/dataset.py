@@ -42,11 +42,12 @@ class Dataset:
 
     @with_options(ReadingOptions)
     def __init__(self, data: Data, **reading: Unpack[ReadingOptions]) -> None:
-        """Reads labelled images from one or more sources.
+        """Reads labelled images from one data set, or from several that are combined.
 
         Args:
             data: A folder of labelled images, a zip file of one, a `data.yaml`, an annotation file
-                or another `Dataset`. Or a list of these, each labelled for its own classes.
+                or another `Dataset`. It may also be a list of these. The data sets in a list need
+                not annotate the same classes.
             **reading: The options for reading labelled images.
 
         Raises:
@@ -252,7 +253,7 @@ class Dataset:
 
 
 def as_source(data: Data) -> DataSource:
-    """Converts the `data` argument of a public call, or the DATA of a command, to a `DataSource`.
+    """Converts a user's data argument, from Python or the command line, to a `DataSource`.
 
     A single path stays a `str`, so that the caller can check whether it is a config or TFRecords.
     """

@@ -1,6 +1,7 @@
-"""Presents a data set of Hugging Face's `datasets` library as a `MemorySource`.
+"""Adapts a Hugging Face data set to `MemorySource`, our type for labelled images in memory.
 
-This module never imports the library. A program that has such a data set has already imported it.
+This module never imports Hugging Face's `datasets` library, because a program that has such a data
+set has already imported it.
 """
 
 import bisect
@@ -62,7 +63,11 @@ def source_of(
 
 
 def _parts_by_split(dataset: Any) -> dict[str | None, Any]:
-    """Returns each `datasets.Dataset` in a data set, by its split's name or None."""
+    """Returns a dict from split name to `datasets.Dataset`, given a Hugging Face data set.
+
+    A `DatasetDict` gives one item for each of its splits. A single `Dataset` gives one item, with
+    the key None.
+    """
     if is_data_set(dataset):
         library = sys.modules["datasets"]
         if isinstance(dataset, library.DatasetDict):
@@ -163,10 +168,11 @@ def _only_key(keys: Mapping[str, Any], candidates: Sequence[str], meaning: str) 
 
 
 def _keypoint_array(objects: Sequence[Any] | None) -> Any:
-    """Returns each object's keypoints as [K, 2] or [K, 3], or None if no object has any.
+    """Converts the keypoints of one image's objects to a list of [K, 2] or [K, 3] arrays.
 
-    A flat list is COCO's x, y and visibility of each keypoint. An object without keypoints gets
-    NaN.
+    `objects` holds each object's keypoints. A flat list of numbers is read as COCO's (x, y,
+    visibility) triples. An object without keypoints gets an array of NaN. If no object has
+    keypoints, the result is None.
     """
     if not (objects and any(objects)):
         return None

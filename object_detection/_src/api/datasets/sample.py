@@ -20,12 +20,12 @@ from object_detection._src.structures.masks import CroppedMask, CroppedMasks
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Sample:
-    """One image of a `Dataset` with its objects, in the same form as `Detections`.
+    """One image of a `Dataset` with its labelled objects, in the array formats of `Detections`.
 
     A notebook displays the labels drawn on the image. Crowds and ignored regions are not included.
 
     Attributes:
-        path: The image's path within its source, or a name for an image in memory.
+        path: The image's path within its data set, or a name for an image in memory.
         splits: The splits that the image is in, such as ("train",).
         names: Each object's class name.
         image: [H, W, 3]: the RGB image, with its EXIF orientation applied.
@@ -109,7 +109,10 @@ def loaded_sample(checked: CheckedSample, data: LabelledData) -> Sample:
 
 
 def _masks(checked: CheckedSample) -> CroppedMasks | None:
-    """Returns one mask per object, empty for an object without one, or None if there are none."""
+    """Returns a mask for each of an image's objects, or None if no object has a mask.
+
+    If only some objects have masks, the others get all-zero masks.
+    """
     if all(shape.outline is None for shape in checked.shapes):
         return None
     size = checked.picture.size

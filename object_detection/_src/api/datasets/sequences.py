@@ -24,7 +24,11 @@ _REQUIRED_KEYS = ("image", "boxes", "labels")
 
 
 class Columns:
-    """Presents equally long sequences as one sequence of dicts. Omits any column that is None."""
+    """Zips equally long sequences, such as images and boxes, into one sequence of dicts.
+
+    Each keyword argument is a sequence, and its name becomes a key of the dicts. An argument that
+    is None is left out.
+    """
 
     def __init__(self, **columns: Any) -> None:
         self._columns = {key: column for key, column in columns.items() if column is not None}
@@ -87,7 +91,11 @@ def loader(
 
 
 def stored_form(image: Any, channels: Channels = "rgb") -> bytes | NDArray[np.uint8]:
-    """Returns an image file's own bytes, or else the image as an RGB array [H, W, 3]."""
+    """Converts a user's image to either encoded bytes or an RGB array [H, W, 3].
+
+    A path, or an image file's bytes, gives the file's bytes without decoding them. An array or a
+    PIL image gives the RGB array.
+    """
     if isinstance(image, str | os.PathLike | Encoded):
         refuse_channels(channels, "an image file")
         try:

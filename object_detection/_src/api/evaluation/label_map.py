@@ -56,9 +56,10 @@ def _names_by_number(card: ModelCard, reader: InputReader, findings: Findings) -
     """Returns {class id: name} for class names in the TFRecords that the model does not know.
 
     Older exported models store only display names, such as "person", whereas records may use other
-    names, such as "/m/01g317". Such classes are matched by id instead. To be safe, the result is
-    empty if the records give one id several names or one name several ids, or if they give a name
-    that the model knows a different id.
+    names, such as "/m/01g317". Such classes are matched by id instead.
+
+    The result is empty if matching by id is unsafe. It is unsafe if the records' names and ids do
+    not correspond one to one, or if a name has one id in the records and another in the model.
     """
     try:
         pairs = set(_classes_in(reader))

@@ -137,11 +137,11 @@ def _drop_unusable_metrics(config: EvalConfig, reader: InputReader, findings: Fi
 
 
 def _use_records(data: DataSource, reader: InputReader, findings: Findings) -> bool:
-    """Sets `reader` to read the TFRecords that `data` refers to, and returns True if there are any.
+    """Points `reader` at the TFRecords that `data` refers to, and returns whether it did so.
 
     `data` may be a TFRecord path or pattern. It may also be a config or a run folder, whose
-    evaluation records are then used. If `data` is images with annotation files, the result is
-    False.
+    evaluation records are then used. If `data` is labelled images instead of TFRecords, the result
+    is False.
     """
     reader.ClearField("sample_1_of_n_examples")
     if not isinstance(data, str):
@@ -163,10 +163,11 @@ def _use_records(data: DataSource, reader: InputReader, findings: Findings) -> b
 
 
 def _config_of(data: str) -> str | None:
-    """Returns the config's path if `data` is a config or a run folder, and None otherwise.
+    """Returns the path of the config that `data` refers to, or None if it refers to no config.
 
-    The result is also None if the run was trained on images in its own folder. `data` is then taken
-    to mean those images.
+    `data` refers to a config if it is a .config file or a run folder. The exception is a run folder
+    that is also the folder of labelled images that the run was trained on. Such a path is taken to
+    mean the images, and gives None.
     """
     if data.endswith(".config"):
         return data
@@ -197,8 +198,9 @@ def _check_record_options(split: str | None, reading: ReadingOptions) -> None:
 def _leave_out_training_images(checked: CheckedInput, seen: SeenImages, *, is_named: bool) -> None:
     """Removes the images that the model was trained on from the evaluation records.
 
-    `is_named` is True if the records were given with --data, and not by the model's own config. It
-    is then an error if they hold only training images.
+    `is_named` is True if the user chose the records with --data, and False if they come from the
+    model's own config. If the user chose records that hold only training images, `UserError` is
+    raised.
     """
     source = checked.data.source
     findings = Findings()
@@ -212,7 +214,10 @@ def _leave_out_training_images(checked: CheckedInput, seen: SeenImages, *, is_na
 
 
 def _chosen_ids(reading: ReadingOptions, card: ModelCard, model_path: str) -> frozenset[int] | None:
-    """Returns the model's ids of the classes in the option `classes`, or None if it is not set."""
+    """Returns the model's id of each class that the user selected with the `classes` option.
+
+    The result is None if `reading` does not set that option.
+    """
     names = class_options.chosen_names(reading, KnownClasses(card.ids_by_text()))
     if names is None:
         return None

@@ -1,4 +1,7 @@
-"""Predicts on image and video files into one folder of results, and resumes after a stop."""
+"""Implements `Detector.predict_files`, which predicts on image and video files.
+
+The results are written to one output folder. An interrupted call resumes when it is repeated.
+"""
 
 import functools
 import itertools
@@ -229,9 +232,9 @@ class _Job:
     def _is_outdated(self, name: str) -> bool:
         """Returns whether the output file `name`, from an earlier call, should be deleted as stale.
 
-        Result tables, such as predictions.csv, are stale. So are the annotated copies, crops and
-        track files of the current inputs, because they could contradict the new results. The output
-        files of other inputs are kept.
+        Two kinds of file are stale, because they could contradict the new results. The first is the
+        result tables, such as predictions.csv. The second is the annotated copies, crops and track
+        files of the files that this call predicts on. All other output files are kept.
         """
         return (
             name in result_tables.TABLES

@@ -34,7 +34,10 @@ class Task(NamedTuple):
         return self.inputs[0].file_name
 
     def stamp(self) -> str:
-        """Returns a hash for detecting that an input file, its name or its id has changed."""
+        """Returns a hash of the task's input files, to detect changes before a command resumes.
+
+        It covers each file's path, size and timestamps, and its name and `image_id` in the output.
+        """
         digest = hashlib.sha256(ascii(self.tracks).encode())
         for file in self.inputs:
             try:

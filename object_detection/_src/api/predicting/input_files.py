@@ -104,7 +104,10 @@ def _as_paths(source: Paths) -> list[str]:
 
 
 class _Search:
-    """Lists the images and videos in input folders, except for the output in the folder `out`."""
+    """Lists the images and videos in input folders, but skips earlier output of `predict`.
+
+    `out` is the output folder of `predict`, which may lie inside an input folder.
+    """
 
     def __init__(self, out: str, findings: Findings) -> None:
         self._out = out
@@ -146,10 +149,11 @@ class _Search:
 
 
 def _name_by_paths(found: DiskMap[_Found]) -> None:
-    """Puts folder names into the result names in `found`, to tell apart files of the same name.
+    """Makes the names of the input files in `found` distinct, by adding their folders to them.
 
-    Each entry's `file_name` becomes the path as given, and its `output_name` becomes the path
-    relative to the files' common folder. No file on disk is renamed.
+    This is for inputs such as cam1/0.jpg and cam2/0.jpg. Each file's `file_name`, which appears in
+    predictions.json, becomes its path as given. Its `output_name` becomes its path relative to the
+    common folder of all inputs. No file on disk is renamed.
     """
     folders = (PurePath(path).parts[:-1] for path in found)
     num_shared = len(functools.reduce(_common_start, folders))
@@ -167,11 +171,11 @@ def _common_start(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str,
 
 
 def _with_ids_and_drawings(found: DiskMap[_Found]) -> Iterator[InputFile]:
-    """Yields the files, each with a unique COCO `image_id` and name for its annotated copy.
+    """Yields each input file with a unique COCO `image_id` and a unique output file name.
 
-    A file that is named by a number, such as 000042.jpg, has that number as its id, unless another
-    file has the same number. Any other file's id is its name. The names of the annotated copies are
-    unique even on a case-insensitive file system.
+    If a file's name is a number, as in 000042.jpg, that number is its id, unless another file has
+    the same number. Any other file's id is its name. The output name is for the copy that has the
+    detections drawn on it, and is unique even on a case-insensitive file system.
     """
     number_counts: DiskMap[int] = DiskMap()
     owners: DiskMap[str] = DiskMap()  # The input's path, by case-folded name of its drawn copy.

@@ -63,15 +63,17 @@ The labels include those detections. Correct the labels in a labelling tool, the
 
 @dataclass(frozen=True)
 class LabelledFiles:
-    """What `Detector.label` wrote.
+    """The result of `Detector.label`: the new data set's folder, and a summary of its contents.
 
     Attributes:
         folder: The data set's folder, which can be passed to `fit`.
         class_counts: The number of labels in the `labelled` images by class name, most frequent
             first.
-        labelled: The paths of the input images that had only confident detections, or none.
+        labelled: The paths of the input images that need no review, because they had no uncertain
+            detection. This includes images without any detection.
         unsure: The paths of the input images that were set aside for review, in `unsure/`.
-        skipped: The reason, by path, for each video and each image that could not be read.
+        skipped: The reason, by path, for each input that was skipped. Videos and unreadable images
+            are skipped.
     """
 
     folder: str
@@ -239,11 +241,12 @@ class _Labeller:
         losses.report()
 
     def superseded_paths(self) -> list[str]:
-        """Returns the paths, relative to the output folder, of possible stale files to delete.
+        """Returns the paths where an earlier `predict --labels` may have left outdated files.
 
-        These are the paths that an earlier `predict --labels` may have written for the same images,
-        but that are not written this time. An example is the copy in `unsure/` of an image that now
-        has only confident detections.
+        An image can move into or out of the subfolder `unsure/` between two commands, and its old
+        copy and labels must then be deleted. So the result lists the possible paths of the current
+        images and their label files, in both places, except the paths that were just written. The
+        paths are relative to the output folder.
         """
         names = [f"{self._writer.image_folder}/{image.path}" for image in self.images]
         names += [name for name, _ in self._files(self.images, Findings())]

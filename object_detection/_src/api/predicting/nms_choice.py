@@ -76,7 +76,7 @@ class NmsChoice:
         return _USUAL_IOU
 
     def overriding(self, thresholds: Thresholds) -> Thresholds:
-        """Returns the pseudo-labelling `thresholds`, with the user's NMS options applied."""
+        """Returns the pseudo-labelling `thresholds`, with IoU limits from these NMS options."""
         if self.iou is not None:
             any_class_iou = max(self.iou, thresholds.any_class_iou)
             thresholds = replace(thresholds, same_class_iou=self.iou, any_class_iou=any_class_iou)
@@ -116,9 +116,9 @@ def runner_for(
 def _has_converted_nms(runner: Runner, model_path: str) -> bool:
     """Returns whether the model is a TFLite or ONNX file with a separate `pipeline.config`.
 
-    The NMS settings of such a model are unknown, because the converter may not have followed the
-    config. The original Object Detection API's TFLite scripts, for example, take the number of
-    detections from a flag.
+    The NMS settings of such a model are unknown, because the tool that wrote the file may not have
+    followed the config. For example, the original Object Detection API's TFLite export scripts take
+    the maximum number of detections from a command-line flag.
     """
     pipeline = runner.card.pipeline
     is_config_beside = pipeline is not None and pipeline.path != model_path
@@ -172,9 +172,11 @@ def _capacity(runner: Runner, own: OwnNms) -> int:
 
 
 def _network_warnings(runner: Runner, own: OwnNms, choice: NmsChoice) -> Iterator[str]:
-    """Yields a warning for each NMS option that the model's architecture limits.
+    """Yields a warning for each NMS option that the model's architecture cannot fully honour.
 
-    Each warning is a sentence without its subject. The caller prefixes the model's name.
+    An example is a `max_detections` above the number of boxes that the network outputs. Each
+    warning starts with a verb, as in "finds at most 100 objects ...", because the caller puts the
+    model's name in front of it.
     """
     refiner = f"has a crop refiner, which removes duplicates at an IoU of {own.network_iou:g}"
     if choice.iou is not None and choice.iou > own.network_iou:
@@ -195,7 +197,8 @@ def _network_warnings(runner: Runner, own: OwnNms, choice: NmsChoice) -> Iterato
 def _built_in_nms_warnings(runner: Runner, own: OwnNms, choice: NmsChoice) -> Iterator[str]:
     """Yields a warning for each option that conflicts with an exported model's fixed NMS.
 
-    Each warning is a sentence without its subject. The caller prefixes the model's name.
+    Each warning starts with a verb, as in "has NMS built in ...", because the caller puts the
+    model's name in front of it.
     """
     advice = "Predict with the run folder or checkpoint that this file was exported from"
     is_one_stage_file = isinstance(runner, FixedSizeRunner)
@@ -223,9 +226,10 @@ def _built_in_nms_warnings(runner: Runner, own: OwnNms, choice: NmsChoice) -> It
 
 
 def _unknown_nms_warnings(choice: NmsChoice) -> Iterator[str]:
-    """Yields a warning for each NMS option that is set, for a model with unknown NMS settings.
+    """Yields warnings about `iou` and `max_detections`, for a model with unknown NMS settings.
 
-    Each warning is a sentence without its subject. The caller prefixes the model's name.
+    Each of the two options gets a warning if the user set it. A warning starts with a verb, as in
+    "has NMS built in ...", because the caller puts the model's name in front of it.
     """
     for name in ("iou", "max_detections"):
         if getattr(choice, name) is not None:

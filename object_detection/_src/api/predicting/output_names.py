@@ -52,11 +52,14 @@ def drawing_names(name: str) -> Iterator[str]:
 
 
 def crop_name(class_folder: str, drawing: str, frame: int | None, number: int) -> str:
-    """Returns a crop's path within the output folder: a .png if `drawing` is one, else a .jpg.
+    """Returns the path, within the output folder, for the cropped image of one detection.
+
+    The extension is .png if `drawing` ends in .png, and .jpg otherwise.
 
     Args:
         class_folder: The folder of the detection's class.
-        drawing: The file name of the input's annotated copy, even if no such copy is written.
+        drawing: The file name for the copy of the input that has the detections drawn on it. The
+            crop is named after that copy, even if the copy is not written.
         frame: The number of a video's frame, or None for an image.
         number: The detection's rank in its image, from 1.
     """
@@ -68,7 +71,11 @@ def crop_name(class_folder: str, drawing: str, frame: int | None, number: int) -
 
 
 def drawing_of_crop(name: str) -> str | None:
-    """Returns the `drawing` argument that `crop_name` built `name` from, or None for a non-crop."""
+    """Returns the file name of the annotated image or video that the crop `name` is named after.
+
+    For example, "crops/cat/a.jpg_1.jpg" gives "a.jpg". If `name` does not have the form that
+    `crop_name` returns, the result is None.
+    """
     match = _CROP.fullmatch(name)
     if match is None:
         return None

@@ -1,4 +1,4 @@
-"""Turns images into `Detections`, with a loaded model and the options of one call."""
+"""Defines `Predictor`, which runs a model on images and filters its detections as requested."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace

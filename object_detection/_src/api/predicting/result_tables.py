@@ -24,7 +24,7 @@ _KEYPOINT_PARTS = ("x", "y", "score")
 
 @dataclass
 class Totals:
-    """Summary counts and file lists over all inputs that `predict` has finished."""
+    """Summarizes the results of `predict`: counts, files without detections and skipped frames."""
 
     num_files: int = 0
     class_counts: collections.Counter[str] = field(default_factory=collections.Counter)

@@ -106,7 +106,8 @@ def select_for(
         model_path: The model's path or name, for error messages.
         min_score: A number, "best", thresholds by class, or None for the model's default.
         options: The user's other options.
-        default_class_ids: The classes to keep if `options` names none, or None for all.
+        default_class_ids: The classes to keep if `options` does not set `classes`. None keeps all
+            classes.
     """
     wanted_ids = default_class_ids
     classes = options.get("classes")

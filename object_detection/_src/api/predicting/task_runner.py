@@ -160,10 +160,11 @@ class TaskRunner:
 
     @contextlib.contextmanager
     def _recording(self, task: Task, stamp: str) -> Iterator[None]:
-        """Records the `with` block's output as that of `task`, so that a resumed command reuses it.
+        """Records the output of the `with` block under `task`, for reuse after an interruption.
 
         `stamp` is a hash for detecting changes to the task's input files. If the block raises
-        `UserError`, or an output file name is too long, those input files are skipped.
+        `UserError`, or an output file name is too long, the task's input files are reported as
+        skipped.
         """
         try:
             with self._draft.task(task.name, stamp):
@@ -196,10 +197,10 @@ class TaskRunner:
 
     @contextlib.contextmanager
     def _adding_file(self, name: str, path: str | None) -> Iterator[None]:
-        """Adds the file that the `with` block writes at `path` to the current input's output files.
+        """Registers the file at `path` as an output file when the `with` block ends.
 
-        `name` is the file's path within the output folder. The file is added even after Ctrl+C,
-        unless it is missing or empty.
+        The block is expected to write the file. `name` is its final path within the output folder.
+        The file is registered even after Ctrl+C, unless it is missing or empty.
         """
         try:
             yield
@@ -211,7 +212,11 @@ class TaskRunner:
     def _saving_frames(
         self, task: Task, save_frame: Callable[[Detections], None]
     ) -> Iterator[Callable[[Detections], None]]:
-        """Yields a function that queues a frame's detections, and any tracks, for saving."""
+        """Yields a function that saves one frame's detections in a background thread.
+
+        The thread calls `save_frame`. If objects are being tracked, it also appends the frame's
+        tracks to a text file in MOT format.
+        """
         with contextlib.ExitStack() as stack:
             tracks_file = None
             if task.tracks is not None:

@@ -1,1 +1,1 @@
-"""Implements `fit` and the commands `train` and `prepare`: from labelled images to a run."""
+"""Implements training and data preparation, for `fit` and the commands `train` and `prepare`."""

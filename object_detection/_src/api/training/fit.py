@@ -23,10 +23,10 @@ def fit(
 
     Args:
         data: A folder of labelled images, a zip file of one, a `data.yaml`, one annotation file, a
-            `Dataset`, or a folder that `object-detection prepare` wrote. `data` may also be a list
-            of these, each labelled for its own classes, or the path of a pipeline config. A config
-            sets its own model and data, so the options that choose the model or read the labels,
-            such as `model` and `format`, are then refused.
+            `Dataset`, or a folder that `object-detection prepare` wrote. It may also be a list of
+            these, which need not annotate the same classes. Or it may be the path of a pipeline
+            config. A config sets its own model and data, so the options that choose the model or
+            read the labels, such as `model` and `format`, are then refused.
         model_dir: The run's folder, for checkpoints, metrics and `report.html`.
         verbose: Whether to show progress and results. If False, only warnings are printed. In a
             notebook, progress is a bar with live curves of the loss and the mAP.

@@ -15,7 +15,11 @@ from object_detection._src.recipes.plain_settings import check_count, check_sett
 
 
 class FitOptions(Settings, Preparation, total=False):
-    """All options of a training run. The options declared here are not stored in its config."""
+    """All options of `fit` and the `train` command.
+
+    Most are inherited. The options that this class adds, such as `seed`, are not saved in the run's
+    pipeline config.
+    """
 
     seed: Annotated[int | None, Flag("N", int)]
     """The random seed for the initialization, the order of the images and the augmentation."""

@@ -51,10 +51,11 @@ def prepare(
         options: The user's choices of model, weights, splits, tile size and so on.
         overwrite: Whether to replace any conflicting file in `out`. By default only unedited output
             of this package is replaced.
-        settings: The settings of the run that is about to start, or None if the data is only
-            prepared. They are applied to the returned config, and not to the config file in `out`.
+        settings: The user's training settings if training starts next, or None if the data is only
+            being prepared. They are applied to the returned config, but not to the config file in
+            `out`.
         budget: The available training time, which guides the choice of the model and its input
-            size. This function adds the device and the number of evaluation images to the budget.
+            size. This function fills in its fields `has_gpu` and `num_evaluation_images`.
     """
     is_for_run = settings is not None
     settings = settings or Settings()
@@ -148,8 +149,8 @@ def _task_and_tile(
 ) -> tuple[str, int]:
     """Returns what the model will predict ("boxes", "masks" or "keypoints"), and the tile size.
 
-    Each value is taken from `options` if the user set it. Otherwise it comes from `prepared.json`,
-    if `data` is a folder that `prepare` wrote. The last resort is the model's config.
+    Each value comes from the first of these that sets it: the user's `options`, the file
+    `prepared.json` if `data` is a folder that `prepare` wrote, and the model's `config`.
     """
     task = task_of(config)
     tile = config.eval_config.tile_size

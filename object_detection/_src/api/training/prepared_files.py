@@ -142,10 +142,11 @@ def _shard_weights(new_shards: Sequence[str], old_shards: Sequence[str]) -> list
 
 @contextlib.contextmanager
 def _replacing(out: str, *, overwrite: bool) -> Iterator[str]:
-    """Yields a temporary folder whose files, on success, replace the output of `prepare` in `out`.
+    """Yields a temporary folder for the files of `prepare`, and on success moves them to `out`.
 
-    A config or label map that the user has edited is kept as a backup. Unedited files of the
-    earlier output that were not written again are removed.
+    The new files replace those that an earlier `prepare` wrote to `out`. If the user has edited the
+    old config or label map, it is backed up first. Old files that have no new version are removed,
+    unless the user has edited them.
     """
     own = prepared.own_files(out)
     unchanged = ownership.written_by_us(out)

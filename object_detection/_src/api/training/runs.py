@@ -80,14 +80,15 @@ def prepare_and_train(
 
 
 def _given_config(data: DataSource, run: RunFolder, preparation: Preparation) -> str | None:
-    """Returns the path of the existing config that `data` refers to, or None if there is none.
+    """Returns the path of an existing config to train with, or None if one must be generated.
 
-    `data` may be a config file, or a folder that `prepare` wrote. None means that the caller must
-    first convert `data` to TFRecords and a config. A folder that `prepare` wrote also gives None if
-    any option in `preparation` is set, so that it is converted again.
+    If `data` is a config file, its path is returned. If `data` is a folder that `prepare` wrote,
+    and `preparation` sets no option, the result is the config in that folder, unless the folder is
+    this run's own `data` folder. In all other cases the result is None, and the caller converts
+    `data` to TFRecords and a new config.
 
     Raises:
-        UserError: If `data` is a config and preparation options are given.
+        UserError: If `data` is a config file, and `preparation` sets an option such as `model`.
     """
     if not isinstance(data, str):
         return None
@@ -141,9 +142,10 @@ def _resumed_config(
 
 
 def _budget(settings: Settings, time_budget: TimeBudget | None) -> Budget:
-    """Returns the time left and the measured CPU speed, which guide the choice of model and size.
+    """Returns the `Budget` that guides the automatic choice of a model and its input size.
 
-    Without a time budget, nothing is measured, and only the user's input size is filled in.
+    It holds the input size from `settings`, if the user set one. With a `time_budget`, it also
+    holds the seconds that remain and the CPU's speed, which this function measures.
     """
     input_size = input_size_of(settings)
     if time_budget is None:
@@ -155,7 +157,10 @@ def _budget(settings: Settings, time_budget: TimeBudget | None) -> Budget:
 
 
 def _refuse_own_weights(weights: str, run: RunFolder) -> None:
-    """Raises `UserError` if `weights` lies in the run that `overwrite` is about to discard."""
+    """Raises `UserError` if the initial `weights` are in the folder `run`.
+
+    This is checked before the `overwrite` option deletes the run, and the weights with it.
+    """
     source = RunFolder.of_weights(weights)
     if source and files.same(source.path, run.path):
         raise UserError(

@@ -62,7 +62,8 @@ class Destination:
     def check(self, names: Iterable[str]) -> None:
         """Raises `UserError` if writing the relative paths `names` would replace a protected file.
 
-        Protected are inputs, folders, links and, without `overwrite`, the user's own files.
+        Input files, folders and links are always protected. A file that the user created or edited
+        is protected unless `overwrite` is set.
         """
         inputs = _Refusal("Input files are never replaced. Choose another output path.")
         not_regular = _Refusal(
@@ -110,7 +111,10 @@ class Destination:
 
 
 class _Refusal:
-    """Counts the paths that must not be replaced for one reason, and keeps the first few."""
+    """Collects the paths that may not be replaced for the same `reason`, for one error message.
+
+    Only the first few paths are stored. The rest are counted.
+    """
 
     def __init__(self, reason: str) -> None:
         self._reason = reason

@@ -71,7 +71,11 @@ def _make_folder(parent: str) -> str:
 
 
 def remove_abandoned(output_folder: str) -> None:
-    """Removes the temporary `.partial-*` folders of a local folder that no running command uses."""
+    """Deletes the temporary `.partial-*` folders that killed commands left behind.
+
+    It looks in the local folder `output_folder` and in that folder's parent. A temporary folder
+    that a running command still uses is kept.
+    """
     # A killed command's draft is one level up if the output folder did not exist at that time.
     for folder in (output_folder, os.path.dirname(output_folder)):
         with contextlib.suppress(OSError):

@@ -1,6 +1,7 @@
-"""Moves finished files from a temporary folder (a draft) to the output folder, in constant memory.
+"""Moves finished output files from a temporary folder (a draft) to the output folder.
 
-Unlike in `staging`, a failure is not rolled back. Running the command again completes the moves.
+Memory use does not grow with the number of files. Unlike the `staging` module, this module does not
+undo its moves after a failure. Running the command again completes the moves.
 """
 
 import contextlib
@@ -26,11 +27,12 @@ def publish(
 
     Args:
         draft: The temporary folder that has the files in its subfolder `NEW_FILES`.
-        outputs: The size and hash of each file by name, in the order of the moves. A file that is
-            not in the draft has been moved by an earlier command.
+        outputs: Each file's size and hash by its name, in the order in which to move the files. If
+            a file is missing from `draft`, an interrupted command has already moved it.
         destination: The output folder. The caller has checked that `outputs` may be written there.
-        is_outdated: Takes the name of any other file that this package wrote into the folder
-            earlier, and returns whether to remove the file. An edited file is never removed.
+        is_outdated: Decides which older output files to delete. It is called with the name of each
+            file that this package wrote into the folder earlier and that is not in `outputs`. A
+            file that the user has edited is never deleted.
     """
     folder = destination.folder
     claims: DiskMap[list[str]] = DiskMap()

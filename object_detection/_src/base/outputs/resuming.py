@@ -1,4 +1,7 @@
-"""Collects a long command's output in a temporary folder (a draft), from which it can resume.
+"""Lets a long command, such as `predict`, resume after an interruption.
+
+The command collects its output in a temporary folder, called a draft, inside the output folder OUT.
+Its work is divided into tasks, such as one for each image. The draft has this layout:
 
     OUT/.partial-results/
       lock                    held by the running command
@@ -105,10 +108,10 @@ class ResumableDraft:
         self._journal.close()
 
     def resume(self, task: str, stamp: Callable[[], str]) -> bool:
-        """Reuses a task's output from an earlier command, and returns whether that was possible.
+        """Reuses an earlier command's output for the unit of work named `task`, if it is valid.
 
-        It is possible if `stamp()`, a hash of the task's input, equals the recorded hash, and the
-        task's output files are unchanged.
+        The output is valid if its files are unchanged, and `stamp()`, a hash of the task's input,
+        equals the hash that the earlier command recorded. Returns whether the output was reused.
         """
         entry = self._journal.earlier.get(task)
         if entry is None or entry.stamp != stamp():
@@ -123,7 +126,7 @@ class ResumableDraft:
 
     @property
     def num_earlier_tasks(self) -> int:
-        """The number of tasks that earlier commands with the same settings have recorded."""
+        """The number of tasks (units of work) that earlier commands saved in this draft folder."""
         return len(self._journal.earlier)
 
     def is_done(self, task: str) -> bool:
@@ -131,7 +134,10 @@ class ResumableDraft:
 
     @contextlib.contextmanager
     def task(self, name: str, stamp: str) -> Iterator[None]:
-        """Records the files and results that are added in the `with` block as one task.
+        """Records the output of the `with` block as one unit of work, which a resume can skip.
+
+        The output is the files and results that the block passes to `write`, `add_file` and
+        `add_result`. `name` identifies the task, and `stamp` is a hash of its input.
 
         After Ctrl+C, the partial output can still be moved to the output folder, but a later
         command repeats the task. After any other exception, the partial output is discarded.
@@ -146,26 +152,40 @@ class ResumableDraft:
         self._finish(name, stamp, start)
 
     def path_for(self, name: str) -> str:
-        """Returns the local path to write the output file `name` to, and creates its folder."""
+        """Returns the temporary local path at which to write the output file `name`.
+
+        The path's parent folder is created if it is missing.
+        """
         path = path_of(self._new_files, name)
         os.makedirs(os.path.dirname(path), exist_ok=True)
         return path
 
     def write(self, name: str, content: bytes) -> None:
-        """Adds a file to the current task. `name` is its "/"-separated path within the output."""
+        """Writes an output file into the temporary folder, and registers it as `add_file` does.
+
+        `name` is the file's "/"-separated path within the output folder.
+        """
         with open(self.path_for(name), "wb") as file:
             file.write(content)
         self._journal.append({"file": (name, ownership.fingerprint_of(content))})
 
     def add_file(self, name: str) -> None:
-        """Adds a file that was written to `path_for(name)` to the current task."""
+        """Registers the output file `name`, so that `publish` will move it to the output folder.
+
+        The caller must already have written the file at `path_for(name)`. Call this inside a
+        `with draft.task(...)` block. The file is recorded, with its size and hash, as output of
+        that block.
+        """
         self._journal.append({"file": (name, ownership.fingerprint(self.path_for(name)))})
 
     def add_result(self, result: object) -> None:
         self._journal.append({"result": result})
 
     def results(self, task: str) -> Iterator[Any]:
-        """Yields the JSON results that a task recorded, or nothing if the task is unfinished."""
+        """Yields the values that were passed to `add_result` during the unit of work `task`.
+
+        Nothing is yielded if that task has not finished.
+        """
         entry = self._done.get(task)
         if entry is not None:
             yield from self._values("result", entry)
@@ -183,12 +203,13 @@ class ResumableDraft:
 
         Args:
             destination: The output folder, with its rules for replacing files.
-            summaries: Further files, which were written to `path_for`. They are moved last.
-            is_outdated: Takes the name of a file that this package wrote into the folder earlier,
-                and that is not replaced now. Returns whether to remove the file.
+            summaries: The names of files that belong to no task, such as result tables. The caller
+                has written each at `path_for(name)`. They are moved last.
+            is_outdated: Decides which older output files to delete. It is called with the name of
+                each file that this package wrote into the folder earlier and is not replacing now.
 
         Returns:
-            The fingerprint of each published file, by name.
+            The size and hash of each moved file, by name.
 
         Raises:
             UserError: If something that must not be replaced is in the way.

@@ -84,7 +84,7 @@ def staged(
 
 
 def _write_marker(draft: str, names: Sequence[str], earlier: Claims, others: Claims) -> None:
-    """Writes the marker file into `draft`: a hidden list of our files, with sizes and hashes.
+    """Writes into `draft` the hidden file that lists this package's output files and their hashes.
 
     Args:
         draft: The local folder that holds the new files.
