@@ -43,8 +43,8 @@ def result_dict_for_single_example(
     Args:
         image: uint8 [1, H, W, 3].
         key: The image's id.
-        detections: The result of the model's `postprocess`. In the returned dict, the classes start
-            at 1, and the masks cover the whole image.
+        detections: The result of the model's `postprocess`. Its classes are shifted to start at 1,
+            and its box-relative masks are converted to masks of the whole image.
         groundtruth: Boxes [N, 4] in normalized ymin, xmin, ymax, xmax, classes [N] that start at 1,
             and any other fields.
         class_agnostic: Whether to set every class to 1.
@@ -133,9 +133,11 @@ def result_dict_for_batched_example(
 
 
 def _shapes(given: tf.Tensor | None, name: str, default: tf.Tensor) -> tf.Tensor:
-    """Returns the per-image shapes `given` as int32, or `default` if `given` is None.
+    """Validates an argument that holds each image's shape, and returns it as int32.
 
-    Raises `UserError`, which names the argument `name`, if `given` has the wrong number of columns.
+    `given` is the argument's value, and `name` is its name for the error message. If `given` is
+    None, `default` is returned. If `given` does not have as many columns as `default`, `UserError`
+    is raised.
     """
     if given is None:
         return default

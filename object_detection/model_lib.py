@@ -3,8 +3,8 @@
 TensorFlow no longer has Estimator. Importing this module installs a replacement as `tf.estimator`,
 with `RunConfig`, `TrainSpec`, `EvalSpec` and `train_and_evaluate`.
 
-A script that fails at `from tensorflow.compat.v1 import estimator as tf_estimator` needs this line
-in its place:
+If a script fails at `from tensorflow.compat.v1 import estimator as tf_estimator`, replace that line
+with this one:
 
     from object_detection.model_lib import tf_estimator
 """
@@ -72,7 +72,7 @@ def create_estimator_and_inputs(
         sample_1_of_n_eval_examples: Evaluates every n-th record. None keeps the config's value.
         sample_1_of_n_eval_on_train_examples: When evaluating on the training data, uses every n-th
             record.
-        model_fn_creator: Must be None. A model function of your own cannot run.
+        model_fn_creator: Must be None. Custom model functions are not supported.
         use_tpu_estimator: Must be false. TPUs are not supported.
         use_tpu: Must be false.
         **kwargs: Overrides, as in `config_util.merge_external_params_with_configs`.
@@ -150,9 +150,11 @@ def create_train_and_eval_specs(
 ) -> tuple[TrainSpec, list[EvalSpec]]:
     """Returns the `TrainSpec` and the `EvalSpec`s for `train_and_evaluate`.
 
-    There is one `EvalSpec` for each of `eval_input_fns`, and with `eval_on_train_data` a last one
-    for the training data. Training exports nothing, so `predict_input_fn` and
-    `final_exporter_name` have no effect.
+    There is one `EvalSpec` for each of `eval_input_fns`. If `eval_on_train_data` is true, one more
+    `EvalSpec` is appended, which evaluates on the training data.
+
+    `predict_input_fn` and `final_exporter_name` have no effect, because no model is exported after
+    training.
     """
     names = eval_spec_names or [str(index) for index in range(len(eval_input_fns))]
     eval_specs = [
@@ -173,9 +175,11 @@ def continuous_eval(
 ) -> None:
     """Evaluates each new checkpoint in `model_dir`, and logs the results in `estimator.model_dir`.
 
-    Evaluation ends at step `train_steps`, or when no checkpoint arrives for an hour. `name` and
-    `max_retries` have no effect: results are named after the input reader, and an unreadable
-    checkpoint is skipped.
+    Evaluation ends with the checkpoint of step `train_steps`, or when no new checkpoint appears for
+    an hour.
+
+    `name` has no effect, because the results are logged under the input reader's name.
+    `max_retries` has no effect, because an unreadable checkpoint is skipped.
     """
     findings = Findings()
     note_unused(findings, max_retries=max_retries != 0)

@@ -29,17 +29,17 @@ def build(
     input_context: tf.distribute.InputContext | None = None,
     reduce_to_frame_fn: Callable[..., tf.data.Dataset] | None = None,
 ) -> tf.data.Dataset:
-    """Builds a data set that reads the reader's TFRecords, and yields a dict of tensors per image.
+    """Builds a data set that reads TFRecords, and yields a dict of tensors for each image.
 
     Args:
-        input_reader_config: An input reader block of a pipeline config.
+        input_reader_config: An input reader block of a pipeline config, which names the TFRecords.
         batch_size: If given, images are batched and padded with zeros. With `input_context`, this
             is the global batch size.
         transform_input_data_fn: Applied to each image's dict before batching.
         input_context: Shards the records among the workers of a distribution strategy.
-        reduce_to_frame_fn: Transforms the data set of decoded records. Its arguments are the data
-            set, `map_fn`, the batch size and `input_reader_config`. Here `map_fn(dataset, fn)` is a
-            parallel `dataset.map(fn)`.
+        reduce_to_frame_fn: A function that transforms the data set of decoded records. It is called
+            as `reduce_to_frame_fn(dataset, map_fn, batch_size, input_reader_config)`. It can call
+            `map_fn(dataset, fn)` to run `dataset.map(fn)` in parallel.
 
     Returns:
         A data set of the dicts that `TfExampleDecoder.decode` returns, each with
@@ -85,8 +85,9 @@ def read_dataset(
 
     Args:
         file_read_func: Opens one file as a data set, as `tf.data.TFRecordDataset` does.
-        input_files: Paths or glob patterns. With `sample_from_datasets_weights` in `config`, the
-            entries are sampled in proportion to those weights.
+        input_files: Paths or glob patterns. If `config` sets `sample_from_datasets_weights`, each
+            path or pattern has one weight, and records are drawn from it in proportion to that
+            weight.
         config: An input reader block. Its own `input_path` is not used.
         filename_shard_fn: Selects this worker's files. `shard_function_for_context` returns such a
             function.

@@ -7,10 +7,12 @@ from object_detection.protos.graph_rewriter_pb2 import GraphRewriter
 
 
 def build(graph_rewriter_config: GraphRewriter, is_training: bool) -> Callable[[], None]:
-    """Returns a `graph_hook_fn` that carries the config to `trainer.train` or `evaluator.evaluate`.
+    """Wraps a `graph_rewriter` config in a function, to be passed on as `graph_hook_fn`.
 
-    Those two functions read `graph_rewriter_config` from the returned function's closure, and never
-    call it. Calling the returned function raises `UserError`. `is_training` has no effect.
+    `trainer.train` and `evaluator.evaluate` take a `graph_hook_fn`. They never call it, and only
+    read `graph_rewriter_config` from its closure. Calling the returned function raises `UserError`.
+
+    `is_training` has no effect.
     """
 
     def rewrite_graph() -> None:

@@ -1,4 +1,4 @@
-"""The input builder that the oldest versions of upstream's `train.py` and `eval.py` import."""
+"""Builds input tensors from TFRecords, for old copies of upstream's `train.py` and `eval.py`."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from object_detection.protos.input_reader_pb2 import InputReader
 
 
 def build(input_reader_config: InputReader) -> dict[str, Any]:
-    """Builds the reader's data set, and returns a decoded record from it as a dict of tensors.
+    """Returns one decoded record, as a dict of tensors, from the TFRecords that the config names.
 
     In eager mode, every call starts a new iterator and returns its first record. In a TF1 graph,
     the tensors give the next record on each session run.

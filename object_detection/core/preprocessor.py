@@ -274,11 +274,11 @@ def get_default_func_arg_map(
     include_dense_pose: bool = False,
     include_keypoint_depths: bool = False,
 ) -> dict[Function, tuple[str | None, ...]]:
-    """Returns the default `func_arg_map` argument of `preprocess`.
+    """Builds a `func_arg_map` for `preprocess`, which selects the tensors that are augmented.
 
-    It maps each augmentation function to a tuple of `tensor_dict` keys, one for each tensor that
-    the function can augment. The image, boxes and classes are always included. Each `include_*`
-    flag adds another field. An excluded field has None in place of its key.
+    The dict maps each built-in augmentation function to a tuple of `tensor_dict` keys, one for each
+    tensor that the function can augment. The image, boxes and classes are always included. Each
+    `include_*` flag adds another field. An excluded field has None in place of its key.
     """
     if include_dense_pose:
         raise UserError("DensePose augmentation is not supported. Leave out include_dense_pose.")
@@ -309,14 +309,14 @@ def preprocess(
     """Applies augmentations in order to one image and its ground truth.
 
     Args:
-        tensor_dict: Tensors by the keys of `InputDataFields`. The image is [1, H, W, 3] from 0 to
-            255, boxes are [N, 4] in normalized ymin, xmin, ymax, xmax, masks are [N, H, W], and
-            keypoints are [N, K, 2] in normalized y and x.
+        tensor_dict: A dict of tensors, with the keys that `InputDataFields` defines. The image is
+            [1, H, W, 3] from 0 to 255, boxes are [N, 4] in normalized ymin, xmin, ymax, xmax, masks
+            are [N, H, W], and keypoints are [N, K, 2] in normalized y and x.
         preprocess_options: Pairs of an augmentation function and its keyword options.
         func_arg_map: Maps each function to the `tensor_dict` keys of its tensor arguments. A custom
-            function needs an entry, and must return its tensors in the order of those keys. By
-            default, every field that `get_default_func_arg_map` can include is augmented, except
-            the multiclass scores.
+            function needs an entry, and must return its tensors in the order of those keys. If this
+            is None, the image, boxes, classes, masks and keypoints are augmented, along with their
+            weights, confidences, visibilities and depths. The multiclass scores are not.
         preprocess_vars_cache: Must be None.
 
     Returns:
@@ -354,7 +354,10 @@ def preprocess(
 
 
 def _all_tensor_names(function: StepFunction) -> list[str]:
-    """Returns the names in `TENSOR_KEYS`, starting with `function`'s own tensor arguments."""
+    """Returns the names of all tensors that can be augmented, which are the keys of `TENSOR_KEYS`.
+
+    The names of `function`'s own tensor arguments come first.
+    """
     return list(dict.fromkeys([*function.tensor_names, *TENSOR_KEYS]))
 
 
@@ -374,7 +377,11 @@ def _apply(
     keys: Sequence[str | None],
     tensors: Mapping[str, Any],
 ) -> dict[str, Any]:
-    """Calls an augmentation on the tensors that `keys` name, and returns its results by key."""
+    """Applies one augmentation function, and returns a dict of the augmented tensors.
+
+    `keys` selects the entries of `tensors` that the function receives, and `options` are its
+    keyword options. The result uses the same keys as `tensors`.
+    """
     if isinstance(function, StepFunction):
         named_keys = zip(_all_tensor_names(function), keys, strict=False)
         present = {name: key for name, key in named_keys if key and key in tensors}

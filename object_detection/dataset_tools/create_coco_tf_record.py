@@ -206,7 +206,8 @@ def _create_tf_record_from_coco_annotations(
 ) -> None:
     """Converts one COCO file to TFRecord shards, named like `<output_path>-00000-of-00010`.
 
-    Users' scripts call this function for a single split, so it has upstream's name and arguments.
+    This function keeps the name and the arguments that it has upstream, because users' scripts call
+    it directly to convert a single split.
     """
     content = _read_json(annotations_file)
     categories = {item["id"]: item for item in content["categories"]}

@@ -26,7 +26,9 @@ def evaluate(
     """Evaluates checkpoints as the `legacy.eval` script does, and returns the latest metrics.
 
     `create_input_dict_fn`, `create_model_fn` and `graph_hook_fn` are never called. This function
-    only reads the config messages that they hold, as `functools.partial` arguments or in a closure.
+    only extracts the config messages that are bound to them, as `functools.partial` arguments or as
+    closure variables.
+
     `categories` and `evaluator_list` are ignored: the classes come from the input reader's label
     map, and the metrics from `eval_config.metrics_set`.
     """

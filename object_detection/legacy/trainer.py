@@ -33,7 +33,9 @@ def train(
     """Trains a detector in `train_dir`, as the `legacy.train` script does.
 
     `create_tensor_dict_fn`, `create_model_fn` and `graph_hook_fn` are never called. This function
-    only reads the config messages that they hold, as `functools.partial` arguments or in a closure.
+    only extracts the config messages that are bound to them, as `functools.partial` arguments or as
+    closure variables.
+
     Every GPU is used, regardless of `num_clones`.
 
     Raises:

@@ -212,11 +212,14 @@ def merge_external_params_with_configs(
 def check_and_parse_input_config_key(
     configs: Mapping[str, Any], key: str
 ) -> tuple[bool, str | None, str | None, str]:
-    """Parses an override's key, such as "eval_shuffle" or "eval_input_configs:NAME:shuffle".
+    """Finds which input reader and field a config override's key refers to, if any.
+
+    Examples of such keys are "eval_shuffle" and "eval_input_configs:NAME:shuffle".
 
     Returns:
-        (True, the input reader's key in `configs`, the reader's name, the field's name) if the key
-        refers to an input reader. Otherwise, (False, None, None, key).
+        A tuple of four values. If `key` refers to an input reader, they are True, the reader's key
+        in `configs`, the reader's name and the field's name. The reader's name is None if `key`
+        includes none. For any other key, the tuple is (False, None, None, key).
     """
     return config_overrides.parse_reader_key(configs, key)
 
@@ -251,11 +254,11 @@ def update_input_reader_config(
 def remove_unnecessary_ema(
     variables_to_restore: dict[str, Any], no_ema_collection: Iterable[str] | None = None
 ) -> dict[str, Any]:
-    """Makes some variables restore from their raw values, not from their moving averages (EMA).
+    """Renames checkpoint keys, so that some variables load their plain values instead of EMAs.
 
-    `variables_to_restore` maps checkpoint keys to variables. In the returned copy,
-    "/ExponentialMovingAverage" is removed from each key that contains a string from
-    `no_ema_collection`.
+    An EMA is a variable's exponential moving average. `variables_to_restore` maps checkpoint keys
+    to variables. In the returned copy, "/ExponentialMovingAverage" is removed from each key that
+    contains a string from `no_ema_collection`.
     """
     texts = list(no_ema_collection or ())
     renamed = {}

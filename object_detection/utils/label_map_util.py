@@ -66,7 +66,7 @@ def create_category_index(categories: Iterable[Category]) -> dict[int, Category]
 def create_categories_from_labelmap(
     label_map_path: str, use_display_name: bool = True
 ) -> list[Category]:
-    """Reads a label map file, and returns a list with an `id` and `name` dict for each class."""
+    """Reads a label map file, and returns a list of dicts like {"id": 1, "name": "cat"}."""
     label_map = load_labelmap(label_map_path)
     return convert_label_map_to_categories(
         label_map, get_max_label_map_index(label_map), use_display_name
@@ -76,7 +76,7 @@ def create_categories_from_labelmap(
 def create_category_index_from_labelmap(
     label_map_path: str, use_display_name: bool = True
 ) -> dict[int, Category]:
-    """Reads a label map file, and returns an `id` and `name` dict for each class, keyed by id."""
+    """Reads a label map file, and returns a dict like {1: {"id": 1, "name": "cat"}}."""
     return create_category_index(create_categories_from_labelmap(label_map_path, use_display_name))
 
 
@@ -125,10 +125,11 @@ def get_keypoint_label_map_dict(label_map_path_or_proto: str | StringIntLabelMap
 def get_label_map_hierarchy_lut(
     label_map_path_or_proto: str | StringIntLabelMap, include_identity: bool = False
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Returns two 0/1 matrices [max id, max id] of the class hierarchy: ancestors, descendants.
+    """Returns a label map's class hierarchy as two matrices: of ancestors and of descendants.
 
-    In the first, entry [i - 1, j - 1] is 1 if class i lists class j in its `ancestor_ids`. The
-    second is built likewise from `descendant_ids`. With `include_identity`, both diagonals are 1.
+    Both matrices hold 0s and 1s. Their shape is [M, M], where M is the highest class id. In the
+    first, entry [i - 1, j - 1] is 1 if class i lists class j in its `ancestor_ids`. The second is
+    built likewise from `descendant_ids`. With `include_identity`, both diagonals are 1.
     """
     label_map = _as_message(label_map_path_or_proto)
     size = get_max_label_map_index(label_map)

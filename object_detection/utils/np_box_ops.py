@@ -1,7 +1,8 @@
 """Computes areas and pairwise overlaps of boxes in NumPy.
 
 Boxes are arrays [N, 4] and [M, 4] of ymin, xmin, ymax, xmax, in any unit that both arrays share.
-As in upstream, an inverted box has a signed area, and a ratio of two zero areas is NaN.
+Degenerate boxes give the same results as in upstream. The area of a box with ymax < ymin or
+xmax < xmin is not clipped to 0, and can be negative. An IoU or IoA that divides 0 by 0 is NaN.
 """
 
 from typing import Any

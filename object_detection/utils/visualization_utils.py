@@ -291,8 +291,10 @@ def draw_bounding_boxes_on_image_tensors(
     """Draws detections on a batch of images [B, H, W, C], and returns uint8 RGB images.
 
     The arguments are as in `visualize_boxes_and_labels_on_image_array`, with a batch axis in front.
-    Given `original_image_spatial_shape` [B, 2], each image is first cropped to its
-    `true_image_shape` [B, 3] and resized to its original size.
+
+    If `original_image_spatial_shape` [B, 2] is given, each image is resized to that size before it
+    is drawn on. If `true_image_shape` [B, 3] is given too, the image is first cropped to that
+    shape, which removes its padding.
     """
     from object_detection._src.compat.tensor_drawing import draw_on_batch
 

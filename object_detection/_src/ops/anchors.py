@@ -81,9 +81,10 @@ class GridAnchors(AnchorGenerator):
 
 @dataclass(frozen=True)
 class SsdAnchors(AnchorGenerator):
-    """SSD's anchors, whose shapes are fractions of the image's short side.
+    """SSD's anchors, whose heights and widths are given as fractions of the image's short side.
 
-    The generated boxes are normalized: their coordinates are fractions of the image.
+    The generated boxes are in normalized coordinates: y is a fraction of the image's height, and x
+    is a fraction of its width.
     """
 
     shapes: Sequence[Sequence[Pair]]  # For each feature map, its anchors' heights and widths.

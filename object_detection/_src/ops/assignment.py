@@ -27,7 +27,7 @@ class _Search(NamedTuple):
 
 
 def match_one_to_one(costs: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
-    """Matches objects to queries one to one, at the least total cost for each image.
+    """Matches each image's ground-truth objects to queries one to one, at the least total cost.
 
     If an image has more objects than queries, the objects that would cost most stay unmatched.
 
@@ -36,7 +36,8 @@ def match_one_to_one(costs: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
         present: bool [B, N], false for the rows that are padding.
 
     Returns:
-        int32 [B, Q]: the row of each query's object, or `UNMATCHED`.
+        int32 [B, Q]: for each query, the index (0 to N - 1) of the object that it is matched to, or
+        `UNMATCHED`.
     """
     costs = tf.where(tf.math.is_nan(costs), _MAX_COST, tf.stop_gradient(costs))
     costs = tf.clip_by_value(costs, -_MAX_COST, _MAX_COST)
@@ -52,10 +53,10 @@ def match_one_to_one(costs: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
     used_rows = tf.reduce_max(tf.where(present, tf.range(rows) + 1, 0))
 
     def add_object(row: tf.Tensor, owners: tf.Tensor, prices: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """Adds the object in `row` to the matching. This is the body of a `tf.while_loop`.
+        """Matches each image's object with the index `row` to a query.
 
-        Returns `row + 1`, the updated `owners` (each query's matched object), and the updated
-        `prices` (the queries' dual variables).
+        This is the body of a `tf.while_loop`. It returns `row + 1`, the updated `owners` (each
+        query's matched object), and the updated `prices` (the queries' dual variables).
         """
         path = _shortest_path(costs, row, tf.gather(present, row, axis=1), owners, prices)
         shortest = _at(path.distances, path.last)[:, tf.newaxis]

@@ -44,9 +44,10 @@ class BoxCoder:
 class EdgeCoder:
     """A box coder whose encodings give the distances from an anchor's centre to a box's edges.
 
-    The four values are for the top, left, bottom and right edges. A value e puts the box's edge at
-    exp(e / 2) times the distance of the anchor's own edge, so all zeros decode to the anchor
-    itself. There is no `encode` method, because the loss compares decoded boxes.
+    The four values are for the top, left, bottom and right edges. For a value e, the distance from
+    the anchor's centre to the box's edge is exp(e / 2) times the distance to the same edge of the
+    anchor. Four zeros therefore decode to the anchor itself. There is no `encode` method, because
+    the loss compares decoded boxes.
     """
 
     def decode(self, box_encodings: tf.Tensor, anchors: tf.Tensor) -> tf.Tensor:

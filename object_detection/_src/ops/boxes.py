@@ -58,7 +58,10 @@ def clip(boxes: tf.Tensor, window: tf.Tensor) -> tf.Tensor:
 
 
 def relative_to(boxes: tf.Tensor, window: tf.Tensor) -> tf.Tensor:
-    """Returns the boxes' coordinates as fractions of a window, measured from its top left."""
+    """Converts boxes to coordinates that are relative to another box, `window`.
+
+    The window's top left corner becomes (0, 0), and its bottom right corner becomes (1, 1).
+    """
     low, high = tf.split(window, 2, axis=-1)
     return (boxes - _twice(low)) / _twice(high - low)
 
@@ -76,7 +79,7 @@ def from_centers(centers: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
 
 
 def true_windows(true_sizes: tf.Tensor, padded_size: tf.Tensor) -> tf.Tensor:
-    """Returns the box [..., 4] that each image occupies within its padded version.
+    """Returns, for each padded image, the box [..., 4] around the part that is not padding.
 
     The box is ymin, xmin, ymax, xmax, as fractions of the padded height and width.
 

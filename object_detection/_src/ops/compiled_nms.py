@@ -53,14 +53,15 @@ def greedy_picks(
 
 
 def without_duplicates(boxes: tf.Tensor, candidates: tf.Tensor, iou_threshold: float) -> tf.Tensor:
-    """Removes near-duplicate boxes with Cluster-NMS (Zheng et al. 2020).
+    """Runs Cluster-NMS (Zheng et al. 2020) on near-duplicate boxes, and marks the boxes to keep.
 
     All pairs of boxes are compared in parallel, because greedy NMS needs one iteration per kept
     box, which is too slow when thousands are kept.
 
-    Only the first `_MAX_COMPARED_BOXES` boxes can be suppressed. For those boxes, the result equals
-    that of greedy NMS, unless a chain of more than `_ITERATIONS` boxes each suppress the next. Such
-    chains are rare among near-duplicates.
+    The result can differ from greedy NMS in two ways. First, only the `_MAX_COMPARED_BOXES`
+    highest-scoring boxes can be suppressed. Second, a chain in which each box overlaps the next may
+    be resolved wrongly if it is longer than `_ITERATIONS` boxes. Such chains are rare among
+    near-duplicates.
 
     Args:
         boxes: [B, A, 4], sorted by falling score.

@@ -38,8 +38,8 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 def compiles_on_cpu() -> bool:
     """Returns whether XLA can compile and run a small kernel on the CPU.
 
-    A kernel is really compiled, because a build of TensorFlow can report that it has XLA and still
-    lack a working compiler for the CPU.
+    The check compiles and runs a test kernel, because a build of TensorFlow can report that it has
+    XLA and still lack a working compiler for the CPU.
     """
     if not tf.test.is_built_with_xla():
         return False
@@ -75,13 +75,13 @@ def traced(
 ) -> Callable[[Any], Any]:
     """Traces a function into a graph, and returns a callable that runs the graph.
 
-    On a single CPU device, all of TensorFlow's graph optimizations (Grappler) are turned off except
-    op fusion.
+    If no GPU is visible and `on_one_device` is true, all of TensorFlow's graph optimizations
+    (Grappler) are turned off except op fusion.
 
     Args:
         function: Maps one nest of tensors to another.
         spec: The `tf.TensorSpec`s of the function's argument.
-        on_one_device: False if the function runs on several replicas.
+        on_one_device: Pass False if a distribution strategy runs the function on several replicas.
     """
     if tf.config.get_visible_devices("GPU") or not on_one_device:
         return tf.function(function, autograph=False).get_concrete_function(spec)

@@ -1,11 +1,11 @@
 """Describes the parts of an image in which the loss ignores some classes.
 
 In such a region, a prediction of an ignored class is trained neither as an object nor as
-background. A crowd box is a region that ignores every class. If an image was labelled for only some
-classes, the whole image is a region that ignores the other classes.
+background. A crowd box is a region that ignores every class. If the objects of only some classes
+were annotated in an image, the whole image is a region that ignores the remaining classes.
 
-Augmentation moves regions along with the image. In mosaic augmentation, each of the four source
-images therefore keeps its own ignored classes.
+Augmentation moves regions along with the image. So when mosaic augmentation combines four images
+into one, each of the four parts keeps its own ignored classes.
 """
 
 from collections.abc import Callable
@@ -19,11 +19,13 @@ from object_detection._src.structures.transform import BOX_CORNERS, Transform
 
 
 class IgnoredRegions(NamedTuple):
-    """An image's R regions, such as crowd boxes, in which the loss ignores some classes.
+    """The regions of an image, such as crowd boxes, in which the loss ignores some classes.
 
-    `classes` marks the classes whose objects may be unlabelled in each box. The fields' shapes are
-    given for one image. In a batch, both shapes start with [B, R], and images with fewer regions
-    are padded with rows that ignore no class.
+    Each of the R regions has a row in `boxes` and a row in `classes`. The row in `classes` is true
+    for the classes to ignore, because their objects may be unlabelled in that region.
+
+    The comments on the fields give the shapes for one image. In a batch, both shapes start with
+    [B, R], and images with fewer regions are padded with rows that ignore no class.
     """
 
     boxes: tf.Tensor  # float32 [R, 4]: ymin, xmin, ymax, xmax, in the unit of the objects' boxes.
@@ -58,12 +60,13 @@ class IgnoredRegions(NamedTuple):
         return self._replace(boxes=self.boxes + tf.concat([-margins, margins], axis=-1))
 
     def classes_at(self, points: tf.Tensor) -> tf.Tensor:
-        """Returns bool [B, A, C]: whether each of A points is in a region that ignores each class.
+        """Returns which classes the loss ignores at each of A points, as bool [B, A, C].
+
+        A class is ignored at a point if the point lies in a region that ignores the class.
 
         Args:
-            points: y and x, as [A, 2] or [B, A, 2]. For a predicted box, pass its centre. The
-                centre is a good test, because it is inside a region whenever at least half of the
-                box's area is inside.
+            points: y and x, as [A, 2] or [B, A, 2]. To test a predicted box, pass its centre. The
+                centre lies in a region whenever at least half of the box's area does.
         """
         y, x = tf.unstack(tf.stop_gradient(points)[..., tf.newaxis, :], axis=-1, num=2)
         top, left, bottom, right = tf.unstack(self.boxes[:, tf.newaxis], axis=-1, num=4)

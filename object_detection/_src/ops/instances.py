@@ -19,9 +19,11 @@ class TensorInstances(NamedTuple):
     """The ground-truth objects of an image or a batch.
 
     `ignored` holds the regions, such as crowd boxes, in which the loss ignores some classes. Every
-    other field has one row for each object, or is None. The fields' shapes are given for one image.
-    In a batch, for which the class has the alias `Labels`, each field starts with [B, N], and
-    images with fewer objects are padded with zeros.
+    other field has one row for each object, or is None.
+
+    The comments on the fields give the shapes for one image. In a batch, the shape of each
+    per-object field starts with [B, N], and images with fewer objects are padded with zeros. Code
+    that handles a batch refers to this class by its alias `Labels`.
     """
 
     boxes: tf.Tensor  # float32 [N, 4]: ymin, xmin, ymax, xmax, as fractions of the image.
@@ -79,7 +81,7 @@ class TensorInstances(NamedTuple):
 
     @staticmethod
     def concatenate(parts: Sequence["TensorInstances"]) -> "TensorInstances":
-        """Joins several `TensorInstances` into one that holds all their objects, for one image.
+        """Concatenates the objects of several unbatched `TensorInstances`.
 
         An optional field, such as `masks`, must be set in all of `parts` or in none.
         """

@@ -112,8 +112,8 @@ def class_losses(
     probability is added to the background's (Cermelli et al. 2020).
 
     `is_ignored` has no effect on a prediction that is matched to a labelled object, because that
-    object is known to belong to no other class. Such matched predictions teach the model to tell a
-    newly added class from the existing classes.
+    object is known to belong to no other class. When a class is added to a trained model, these
+    matched predictions are what teaches the model to tell the new class from the old classes.
 
     Args:
         loss: A `SoftmaxLoss`, or a loss that treats each class independently.

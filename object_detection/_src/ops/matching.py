@@ -27,14 +27,18 @@ class Matcher:
     def __call__(
         self, similarity: tf.Tensor, present: tf.Tensor, can_force: tf.Tensor
     ) -> tf.Tensor:
-        """Returns int32 [B, A]: the row of each anchor's ground-truth box, `NEGATIVE` or `IGNORED`.
+        """Returns the index of the ground-truth box that each anchor matches, as int32 [B, A].
+
+        An anchor without a match gets `NEGATIVE` if it is trained as background, or `IGNORED` if it
+        is left out of the loss.
 
         Args:
             similarity: [B, N, A]: the similarity, such as IoU, of each box and anchor. N must be at
                 least 1.
             present: bool [B, N], false for the rows that are padding.
-            can_force: bool [B, N]: the boxes that, with `force_match_for_each_box`, get their best
-                anchor however dissimilar it is.
+            can_force: bool [B, N]: true for a box that is matched to its most similar anchor even
+                if the similarity is below the thresholds. This applies only if
+                `force_match_for_each_box` is set.
         """
         similarity = tf.where(present[..., tf.newaxis], similarity, tf.float32.min)
         match = tf.argmax(similarity, axis=1, output_type=tf.int32)

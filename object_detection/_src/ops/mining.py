@@ -18,7 +18,10 @@ _SPARE_NEGATIVES = 64
 
 @dataclass(frozen=True)
 class HardExampleMiner:
-    """Selects each image's anchors with the highest loss, by NMS with the loss as the score."""
+    """Selects the anchors with the highest loss in each image.
+
+    The selection runs NMS on the predicted boxes, and uses each anchor's loss as the box's score.
+    """
 
     max_examples: int | None
     iou_threshold: float
@@ -65,17 +68,20 @@ class HardExampleMiner:
     def _limit_negatives(
         self, chosen: tf.Tensor, match: tf.Tensor, factor: int = 1, spare: int = 0
     ) -> tf.Tensor:
-        """Drops the lowest-loss negatives from `chosen`, to limit the negatives per positive.
+        """Deselects the negative anchors with the lowest loss, if an image has too many.
 
-        All chosen positives are kept. An image's quota of negatives is `max_negatives_per_positive`
-        times its number of chosen positives, and at least `min_negatives`.
+        An image's quota of negatives is `max_negatives_per_positive` times its number of selected
+        positives, and at least `min_negatives`. All selected positives stay selected.
 
         Args:
-            chosen: bool [B, A]: the anchors selected so far, sorted by descending loss. The result
-                is a mask of the same shape and order.
+            chosen: bool [B, A], true for the anchors that are selected so far. The anchors are
+                sorted by descending loss.
             match: int32 [B, A]: each anchor's result from `Matcher`, in the same order.
-            factor: Multiplies the quota.
-            spare: Is added to the quota after that multiplication.
+            factor: A number by which the quota is multiplied.
+            spare: A number that is added to the quota after that multiplication.
+
+        Returns:
+            bool [B, A]: `chosen`, with false for the negatives beyond the quota.
         """
         positives = tf.reduce_sum(tf.cast(chosen & (match >= 0), tf.int32), 1, keepdims=True)
         allowed = tf.maximum(self.min_negatives, positives * self.max_negatives_per_positive)

@@ -147,7 +147,10 @@ class NonMaxSuppression:
     def _pick_by_class(
         self, boxes: tf.Tensor, scores: tf.Tensor, window: tf.Tensor, best: _Candidates
     ) -> _Candidates:
-        """Runs per-class NMS on one image, and merges the kept boxes into the detections `best`."""
+        """Runs per-class NMS on one image, and returns the `max_total` best detections.
+
+        The result is chosen from the boxes that NMS keeps and from `best`, the detections so far.
+        """
         # A box that scores below the worst kept detection cannot enter the result, nor suppress a
         # box that does. So the classes go in order of their top score, and most can be skipped.
         top_scores = tf.concat([tf.reduce_max(scores, axis=0), [_EMPTY_SCORE]], axis=0)
@@ -171,7 +174,11 @@ class NonMaxSuppression:
             )
 
         def can_enter(rank: tf.Tensor, best: _Candidates) -> tf.Tensor:
-            """Returns whether the next class has a score high enough to enter the detections."""
+            """Returns whether the next class to process can still contribute a detection.
+
+            It can if its top score is above both the score threshold and the lowest score in
+            `best`.
+            """
             # This uses `tf.gather`, because OpenVINO cannot slice at a loop counter.
             return tf.gather(top_scores, tf.gather(order, rank)) > min_score(best)
 

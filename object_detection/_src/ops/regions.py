@@ -71,11 +71,12 @@ def crop_and_resize(
 
 
 def crop_within(features: tf.Tensor, boxes: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
-    """Crops and resizes boxes that lie inside one feature map, for inference.
+    """Crops boxes out of a feature map and resizes the crops, for inference only.
 
-    This needs a fifth of the memory of `crop_and_resize`, but is unsuitable for training, because
-    its gradient is not deterministic. `features` are [B, H, W, C], `boxes` are [B, R, 4] as
-    fractions of the map, and the result is float32 [B * R, *size, C].
+    The boxes must lie inside the map. This function needs a fifth of the memory of
+    `crop_and_resize`, but is unsuitable for training, because its gradient is not deterministic.
+    `features` are [B, H, W, C], `boxes` are [B, R, 4] as fractions of the map, and the result is
+    float32 [B * R, *size, C].
     """
     batch, count = shape_of(boxes)[:2]
     # The boxes stop just short of the edge, because rounding would put the last samples outside.
@@ -115,8 +116,9 @@ def box_samplers(
 def pyramid_levels(boxes: tf.Tensor, num_levels: int) -> tf.Tensor:
     """Returns the index of the feature pyramid level to crop each box from, as in the FPN paper.
 
-    `boxes` are [..., 4] in pixels. A box with a side of 224 goes to the second coarsest level, and
-    each doubling or halving of the side moves it by one level.
+    `boxes` are [..., 4] in pixels. Level 0 is the finest. A box of 224x224 pixels gets the second
+    coarsest level. Doubling its sides gives the next coarser level, and halving them the next finer
+    level.
     """
     octaves = tf.math.log(tf.sqrt(tf.maximum(box_ops.area(boxes), 1.0)) / _CANONICAL_SIDE)
     levels = tf.floor(octaves / tf.math.log(2.0)) + num_levels - 2

@@ -1,7 +1,8 @@
 """The tensors that pass between the input pipeline, a model and the metrics.
 
-Boxes are always [ymin, xmin, ymax, xmax]. B counts images, N objects, M detections, C classes,
-and A anchors, which are cells or queries in a detector without anchors.
+Boxes are always [ymin, xmin, ymax, xmax]. In shapes, B is the number of images, N of ground-truth
+objects, M of detections, C of classes and A of anchors. For a detector without anchors, A is the
+number of feature map cells or of queries.
 """
 
 from collections.abc import Sequence
@@ -45,10 +46,11 @@ AnyBatch: TypeAlias = Batch | StoredBatch
 
 
 class Losses(NamedTuple):
-    """Each image's loss terms before normalization, with the counts that normalize them.
+    """Each image's unnormalized loss terms, and the counts by which they are later divided.
 
-    The terms and the counts are kept apart so that micro-batches (gradient accumulation) can be
-    summed, and then normalized as one batch.
+    An example of such a count is the image's number of matched anchors. The division is left for
+    later so that gradient accumulation can first sum the terms and the counts of all micro-batches.
+    The result is then the same as for one large batch.
     """
 
     terms: dict[str, tf.Tensor]  # float32 [B] by tag.

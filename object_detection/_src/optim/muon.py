@@ -1,8 +1,8 @@
 """The Muon update rule (Jordan et al. 2024), which orthogonalizes each kernel's momentum.
 
-A kernel's gradient is dominated by a few directions, because the layer's input channels are
-correlated. Muon takes a step of the same length in every direction. A new neck and head then learn
-in far fewer steps than with Adam.
+A kernel's gradient, seen as a matrix, is dominated by a few singular directions, because the
+layer's input channels are correlated. Muon takes a step of the same length along every singular
+direction. A randomly initialized neck and head then learn in far fewer steps than with Adam.
 """
 
 import math
@@ -59,10 +59,10 @@ class Muon(Adam):
 
 
 def orthogonalized(matrix: tf.Tensor) -> tf.Tensor:
-    """Returns a matrix with the same singular vectors, whose singular values are near 1.
+    """Returns `matrix` with its singular values moved close to 1, and the same singular vectors.
 
-    This is the Newton-Schulz iteration. A singular value under a fiftieth of the matrix's Frobenius
-    norm stays well below 1, and a matrix of zeros stays zero.
+    The method is the Newton-Schulz iteration. A singular value that starts below 2% of the matrix's
+    Frobenius norm ends well below 1. A matrix of zeros stays zero.
     """
     rows, columns = matrix.shape
     is_wide = rows < columns

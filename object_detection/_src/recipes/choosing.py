@@ -52,12 +52,15 @@ class ModelChoice(NamedTuple):
 def with_implied_model(options: Preparation, settings: Settings) -> Preparation:
     """Returns `options`, with `model` filled in if the user gave no model, backbone or weights.
 
-    If `config_override` sets a block such as `model.detr`, a model of that architecture is
-    selected. If `settings` give a learning rate, an optimizer or a checkpoint, the default preset
-    is selected. Otherwise the model is "auto".
+    The first of these cases that applies decides the model:
+
+    - If `config_override` sets an architecture's block, such as `model.detr`, the first detector of
+      that architecture in `PUBLISHED` is used. If `PUBLISHED` has none, the default model is used.
+    - If `settings` give a learning rate, an optimizer or a checkpoint, the default model is used.
+    - Otherwise `model` becomes "auto", which means that a model is chosen later to suit the data.
 
     Raises:
-        UserError: If the user gave weights or a backbone for the model "auto".
+        UserError: If the user set `model` to "auto" and also gave weights or a backbone.
     """
     if options.get("model") == AUTO and options.get("weights"):
         raise UserError(
@@ -95,17 +98,18 @@ def choose_model(
 ) -> ModelChoice:
     """Returns the model that is expected to be most accurate for the data and the budget.
 
-    A model is passed over if its pretrained weights are found to be unusable.
+    If a model's pretrained weights fail to download or fail their test, the next best model is
+    chosen instead.
 
     Args:
         images: The training images, or their tiles.
         budget: The training time and the hardware that are available.
-        findings: Receives a warning for each model that is passed over.
+        findings: Receives a warning for each model whose weights cannot be used.
         task: "boxes", "masks" or "keypoints".
         tile: The tile size, or 0 for whole images.
-        fetches_weights: Whether to download the chosen model's weights now. D-FINE's weights are
-            always downloaded, because D-FINE is chosen only if its weights pass a self-test on a
-            synthetic image.
+        fetches_weights: Whether to download the chosen model's weights now. The weights of the
+            D-FINE detector are downloaded even if this is false, because D-FINE is chosen only
+            after its weights have passed a test on a synthetic image.
     """
     *better, last = candidates(images, budget, task=task, tile=tile)
     for choice in better:
@@ -199,9 +203,10 @@ def _is_multiple(size: tuple[int, int] | None, stride: int) -> bool:
 
 
 def _fetch_and_test_weights(name: str) -> None:
-    """Downloads a pretrained detector's weights and, for a COCO model, runs the self-test.
+    """Downloads a pretrained detector's weights, and tests them if they are for COCO's classes.
 
-    The self-test is to detect a stop sign in a synthetic image. This function imports TensorFlow.
+    The test is that the detector finds a stop sign in a synthetic image. This function imports
+    TensorFlow.
     """
     from object_detection._src.loading.named_weights import check_named_weights
     from object_detection._src.models.downloads import fetch_checkpoint

@@ -21,7 +21,11 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 @dataclass(frozen=True)
 class EarlierRun:
-    """The checkpoint, config, classes and images of a run that a new run is fine-tuned from."""
+    """An earlier training run from which a new run is fine-tuned.
+
+    It holds the earlier run's checkpoint, config and classes, and identifies the images that the
+    earlier run was trained and evaluated on.
+    """
 
     folder: RunFolder
     prefix: str  # The prefix of the checkpoint to start from.
@@ -30,7 +34,11 @@ class EarlierRun:
     seen: SeenImages  # The images that the run was trained and evaluated on.
 
     def starting_config(self) -> TrainEvalPipelineConfig:
-        """Returns the run's config, without input readers, set to fine-tune from its checkpoint."""
+        """Returns a copy of the earlier run's config, as the starting point for the new run.
+
+        In the copy, `fine_tune_checkpoint` is the earlier run's checkpoint, and the input readers
+        are removed.
+        """
         config = copy.deepcopy(self.config)
         config.ClearField("train_input_reader")
         config.ClearField("eval_input_reader")
@@ -45,8 +53,9 @@ class EarlierRun:
 def open_earlier_run(weights: str | None) -> EarlierRun | None:
     """Opens the training run that `--weights` names, or returns None if it names no run.
 
-    `weights` may be a run's folder, its `best/` subfolder, or a checkpoint in either. Only runs of
-    this package count. For a folder, the best checkpoint is used, or else the newest.
+    `weights` may be a run's folder, its `best/` subfolder, or a checkpoint in either. The result is
+    None for a run that another program trained. If `weights` is a folder, the checkpoint in `best/`
+    is used. If `best/` has none, the run's newest checkpoint is used.
 
     Raises:
         UserError: If the run has no checkpoint.

@@ -1,4 +1,7 @@
-"""Chooses a bundled config's classes, input size, tiles and schedule for the data and machine."""
+"""Adapts a model's config to the user's data and machine.
+
+The functions choose the number of classes, the input size, the tile size and the schedule.
+"""
 
 import collections
 import math
@@ -37,7 +40,8 @@ _MAX_BATCH_ON_CPU = 4
 def load_preset(name: str | None, backbone: str | None = None) -> TrainEvalPipelineConfig:
     """Returns the bundled config for a model name, without its input readers.
 
-    `backbone` names a registered backbone, which replaces the model's own and its weights.
+    `backbone`, if given, is the name under which the user registered a custom backbone. That
+    backbone replaces the model's backbone, and the config's `fine_tune_checkpoint` is cleared.
     """
     config = read_pipeline(config_path(name or DEFAULT_PRESET), Findings()).config
     config.ClearField("train_input_reader")
@@ -120,11 +124,11 @@ def adapt_earlier_config(
 def fit_to_added_classes(
     config: TrainEvalPipelineConfig, images: Sequence[CheckedSample], findings: Findings
 ) -> None:
-    """Enlarges the model's input, in place, if the new data's objects are too small.
+    """Increases the input size in `config`, in place, if the objects in `images` are too small.
 
-    This is for a run that adds classes to an earlier run. The input's height and width grow by a
-    factor of at most `_MAX_ENLARGEMENT`, and only if the model's architecture allows its input size
-    to change.
+    This is used when an earlier run's model is fine-tuned on data that has new classes. The input's
+    height and width grow by a factor of at most `_MAX_ENLARGEMENT`, and only if the model's
+    architecture allows its input size to change.
     """
     size = fixed_input_size(config)
     family, _ = family_of(config.model)
@@ -176,11 +180,16 @@ def warn_of_small_objects(
     *,
     has_size_flag: bool,
 ) -> None:
-    """Warns of the objects that are too small to be found at the model's input size.
+    """Warns about the objects that are too small to be detected at the model's input size.
 
-    The warning suggests tiling only if few objects are larger than a tile, and if those do not
-    outnumber the objects that are too small. Otherwise it suggests a larger input size.
-    `has_size_flag` is whether the user's command takes `--image_size`.
+    The warning suggests training on tiles if all three of these hold:
+
+    - Resizing to the model's input more than halves the median image's sides.
+    - At most `MAX_OVERSIZED_SHARE` of the objects are larger than the suggested tile.
+    - The objects that are larger than that tile do not outnumber the objects that are too small.
+
+    Otherwise the warning suggests a larger input size. It names `--image_size` if `has_size_flag`
+    is true, which means that the user's command has that flag.
     """
     counts = _tiny_objects(config, images)
     if not counts.total():
@@ -226,7 +235,10 @@ def _tiny_objects(
 
 
 def _shrinks_much(config: TrainEvalPipelineConfig, images: Sequence[CheckedSample]) -> bool:
-    """Returns whether resizing to the model's input more than halves the median image's sides."""
+    """Returns whether resizing to the model's input size shrinks the images by more than half.
+
+    The comparison is of side lengths, not areas, and uses the median ratio over `images`.
+    """
     ratios = [
         math.prod(image.picture.size) / _resized_size(config, image).prod() for image in images
     ]
@@ -246,9 +258,12 @@ def _resized_size(config: TrainEvalPipelineConfig, image: CheckedSample) -> NDAr
 def _suggested_tile(images: Sequence[CheckedSample]) -> int:
     """Returns a tile size in pixels, a multiple of 32, at which small objects are detectable.
 
-    Tiles are assumed to be resized to `_USUAL_TILE` pixels. The result is the largest tile size at
-    which three quarters of the objects then still measure `_VISIBLE_PIXELS`, but at least
-    `_USUAL_TILE`. Finally, it is capped at about half of the median image's longer side.
+    The size is found in three steps:
+
+    - Assume that each tile is resized to a side of `_USUAL_TILE` pixels. Take the largest tile size
+      at which three quarters of the objects then have a side of at least `_VISIBLE_PIXELS`.
+    - If that size is below `_USUAL_TILE`, raise it to `_USUAL_TILE`.
+    - Cap the size at about half of the median image's longer side.
     """
     areas = []
     for image in images:

@@ -34,16 +34,19 @@ class OldData:
 def labelled_classes(
     data_set: SplitData, given: str | Sequence[str] | None, old_classes: LabelMap | None
 ) -> frozenset[int] | None:
-    """Returns the ids of the classes that the new images were annotated for, or None for all.
+    """Returns the ids of the classes whose objects are all annotated in the new data.
 
-    By default, a class of the earlier run counts as not annotated if the new data has no object of
-    it. All other classes count as annotated. The data's declared class list is not used for this,
-    because labelling tools list every class of a project, whether or not anyone looked for it.
+    The result is None if that is true of every class.
+
+    By default, a class is left out of the result if it comes from the earlier run and the new data
+    has no object of it. It does not matter whether the new data's class list includes the class,
+    because labelling tools list every class of a project, even if nobody annotated it.
 
     Args:
-        data_set: The new data.
+        data_set: The new data, on which an earlier run's model may be fine-tuned.
         given: The class names from `--labelled_classes`, which override the default.
-        old_classes: The earlier run's label map, if its classes are kept.
+        old_classes: The earlier run's label map, or None if there is no earlier run or its classes
+            are dropped.
     """
     if given is not None:
         labelled = _ids_of(given, data_set.names)
@@ -69,16 +72,17 @@ def old_data_to_mix(
 ) -> OldData | None:
     """Returns the earlier run's TFRecords to train on along with the new data, or None.
 
-    Replaying these records keeps the model from forgetting old classes. They are returned only if
-    they hold more training objects of some class than the new data does.
+    Replaying these records keeps the model from forgetting old classes. The result is None unless,
+    for at least one class, the records hold more training objects than the new data does.
 
     Args:
         earlier: The run that the new run starts from.
         data_set: The new data.
-        labelled: The ids of the classes that the new data is labelled for, or None for all.
+        labelled: The ids of the classes that are annotated in the new data. None means that all
+            classes are annotated.
         task: What the new run predicts: "boxes", "masks" or "keypoints".
         tile: The new run's tile size in pixels, or 0 for whole images.
-        findings: Receives a note on what is mixed in.
+        findings: Receives a note that tells the user how many old records are added.
 
     Raises:
         UserError: If an old class would be forgotten because the records cannot be used, or if the
@@ -131,10 +135,14 @@ def old_data_to_mix(
 def category_ids(data_set: SplitData, earlier: EarlierRun | None) -> dict[int, int]:
     """Returns a dict from class id to the `category_id` to write in COCO-format results.
 
-    Classes for which the two ids are equal are left out. If the data set has a COCO category id for
-    every class, those ids are used. Otherwise, the earlier run's classes keep the category ids that
-    they had. Each remaining class gets its category id from the data set, or its class id if it has
-    none. If that number is already taken, the class gets the highest number in use plus 1.
+    The first of these rules that applies gives a class its category id:
+
+    - If `data_set` has a COCO category id for every class, the class gets that id.
+    - A class of the earlier run keeps the category id that it had in that run.
+    - Any other class gets its category id from `data_set`, or its class id if it has none. If
+      another class already has that number, the class gets the highest number in use plus 1.
+
+    The dict leaves out each class whose category id equals its class id.
     """
     ids: dict[int, int] = {}
     if earlier and earlier.label_map and data_set.category_ids.keys() != data_set.names.keys():
@@ -185,8 +193,8 @@ def _evaluation_records(
 def _check_same_task_and_tile(earlier: EarlierRun, task: str, tile: int) -> None:
     """Raises `UserError` if the earlier run's records cannot be mixed into the new run's data.
 
-    That is the case if they lack the masks or keypoints that `task` needs, or if their tile size is
-    not `tile`.
+    The records cannot be mixed in if they lack the masks or keypoints that `task` needs, or if
+    their images were cut into tiles of another size than `tile`.
     """
     if task not in ("boxes", task_of(earlier.config)):
         raise UserError(f"The records have no {task}.")

@@ -1,7 +1,7 @@
-"""Declares the options of `train`, `prepare` and `fit` that decide a run's records and config.
+"""Declares the options from which `train`, `prepare` and `fit` make a run's TFRecords and config.
 
-Each field defines a Python keyword argument and a command-line flag, and its docstring is the help
-for both. See `base/options.py`.
+Each field of the classes here defines both a Python keyword argument and a command-line flag. The
+field's docstring is the help text for both. See `base/options.py`.
 """
 
 import os
@@ -16,7 +16,11 @@ from object_detection._src.data.ingest.reading_options import ReadingOptions
 
 
 class Settings(TypedDict, total=False):
-    """The hyperparameter options, which apply to generated, user-written and resumed configs."""
+    """The options that set training hyperparameters, such as the number of epochs.
+
+    They apply to any config: one that is generated from the data, one that the user wrote, or the
+    config of a run that is resumed.
+    """
 
     time_budget: Annotated[str | float | None, Flag("TIME")]
     """How long to train, such as "90s", "10m" or "2h". A plain number is in seconds."""
@@ -108,14 +112,17 @@ class _ModelAndSplits(TypedDict, total=False):
 
 
 class Preparation(_ModelAndSplits, ReadingOptions):
-    """The options for turning labelled images into records and a config.
+    """The options for turning labelled images into TFRecords and a pipeline config.
 
-    They do not apply if the data is a config already.
+    They do not apply if the user passes a pipeline config instead of labelled images.
     """
 
 
 def weights_of(options: Preparation) -> str | None:
-    """Returns the option `weights` as text, or None if it is not set."""
+    """Returns the `weights` option as a str, or None if it is not set.
+
+    The user may have given the option as a path object.
+    """
     weights = options.get("weights")
     if weights is None:
         return None

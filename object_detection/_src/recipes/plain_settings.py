@@ -45,7 +45,10 @@ _RELATED_STEPS = {
 
 
 def check_settings(settings: Settings) -> None:
-    """Raises `UserError` if a setting that `apply_settings` uses has an invalid value."""
+    """Raises `UserError` if a hyperparameter option in `settings` has an invalid value.
+
+    It checks the image size, number of steps, batch size, learning rate and augmentation options.
+    """
     input_size_of(settings)
     check_count("num_steps", settings.get("num_steps"))
     check_count("batch_size", settings.get("batch_size"))
@@ -148,11 +151,11 @@ def _parse_size(given: int | str) -> tuple[int, int]:
 
 
 def _switch_augmentation(training: TrainConfig, switch: str, *, is_on: bool) -> None:
-    """Turns one kind of augmentation, a key of `SWITCHES`, on or off in the training config.
+    """Turns one kind of augmentation on or off in the training config, in place.
 
-    `switch` is an option such as "horizontal_flip". Turning it off removes every entry of that kind
-    from `data_augmentation_options`. Turning it on adds the entries in `SWITCHES[switch]`, unless
-    the config already has an entry of that kind.
+    `switch` names the kind, such as "horizontal_flip", and is a key of `SWITCHES`. Turning it off
+    removes every augmentation of that kind from `data_augmentation_options`. Turning it on adds the
+    augmentations in `SWITCHES[switch]`, unless the config already has one of that kind.
     """
     steps = SWITCHES[switch]
     step_names = {*steps, *_RELATED_STEPS.get(switch, ())}

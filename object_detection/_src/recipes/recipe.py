@@ -1,25 +1,29 @@
 """Generates a run's config, and applies the user's settings. No function changes its input config.
 
-The config is built in six stages, and a later stage overrides an earlier one. For labelled images,
-`generated_config` performs stages 1 to 3:
+The config is built in six stages, and a later stage overrides an earlier one. If the user gives
+labelled images instead of a config, `generated_config` performs stages 1 to 3:
 
 1. Start from the model's bundled config, with its backbone replaced if `backbone` is set. If
    `weights` names an earlier run, start from that run's config instead.
-2. Adapt the config to the data, the machine and the time budget. The model's family chooses the
-   input size and the frozen layers, and may change the learning rate. Then the batch size and the
-   number of steps are chosen, and the learning rate is scaled with the batch size.
-3. Adapt the config to the labels: add the task's heads, turn off flips that would change a class,
-   and set the tile size and the detection limits.
+2. Adapt the config to the data, the machine and the time budget. Code that is specific to the
+   architecture chooses the input size and the frozen layers, and may change the learning rate. Then
+   the batch size and the number of steps are chosen, and the learning rate is scaled with the batch
+   size.
+3. Adapt the config to the labels. Add a mask or keypoint head if one is needed. Turn off flips if
+   mirroring would change an object's class. Set the tile size, and raise the maximum number of
+   detections per image if the images have many objects.
 
-`with_settings` performs stages 4 to 6, on a generated config, the user's own or a resumed run's:
+`with_settings` performs stages 4 to 6. The config may be a generated one, the user's own, or that
+of a resumed run:
 
 4. Apply `config_override`.
 5. Apply the hyperparameter options. `batch_size` scales the learning rate again, and
-   `learning_rate` then sets the schedule's peak.
-6. Apply `num_steps`, which stretches the schedule.
+   `learning_rate` then sets the peak of the learning rate schedule.
+6. Apply `num_steps`, and stretch or shrink the schedule to that number of steps.
 
-`epochs` and `time_budget` stretch the schedule in the same way when the run starts, once the number
-of records and the speed are known. Nothing after stage 5 changes the peak learning rate.
+`epochs` and `time_budget` change the schedule's length in the same way. They are applied when the
+run starts, because they need the number of records and the training speed. Nothing after stage 5
+changes the peak learning rate.
 """
 
 import copy
@@ -47,17 +51,18 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DataSummary:
-    """The properties of the labelled images from which a config's settings are chosen.
+    """The facts about the user's labelled images that are needed to generate a config.
 
     Attributes:
-        images: The training images without their ignored regions, or their tiles if `tile` is set.
+        images: The training images, with their crowd boxes and other ignored regions removed. If
+            `tile` is set, these are the tiles that the images were cut into.
         names: The class names by id.
         task: What is learnt from the labels: "boxes", "masks" or "keypoints".
         tile: The side of the tiles in pixels, or 0 for whole images.
         skeleton: The keypoints' names and edges, if the task is "keypoints".
         category_ids: The COCO category id of each class, where it differs from the class id.
         most_objects: The largest number of objects in one image or tile of any split.
-        num_old_images: The number of an earlier run's training records that are mixed in.
+        num_old_images: The number of training records that are added from an earlier run's data.
     """
 
     images: Sequence[CheckedSample]
@@ -79,16 +84,19 @@ def generated_config(
     *,
     fetches_weights: bool = False,
 ) -> TrainEvalPipelineConfig:
-    """Returns a config that suits the labelled images and the budget, without input readers.
+    """Returns a config that suits the labelled images, the training time and the hardware.
+
+    The config has no input readers yet.
 
     Args:
         data: The facts about the labelled images.
-        options: The user's choices. If `model` is not set, the model is `earlier`'s or the default.
-        earlier: The run that `weights` names, if any.
+        options: The user's choices. If `model` is not set, the model of `earlier` is used, or the
+            default model if `earlier` is None.
+        earlier: The earlier run to fine-tune from, if the `weights` option names one.
         budget: The training time, the hardware and its measured speed.
         findings: Receives notes on the choices.
-        fetches_weights: Whether the model "auto" downloads the chosen model's weights now, so that
-            it can choose another model if the download fails.
+        fetches_weights: Applies only if `model` is "auto". If true, the chosen model's weights are
+            downloaded now, so that another model can be chosen if the download fails.
     """
     if earlier and _has_same_model(earlier, options):
         config = _fitted_earlier_config(data, options, earlier, budget, findings)
@@ -134,9 +142,10 @@ def starting_config(options: Preparation, earlier: EarlierRun | None) -> TrainEv
 
 
 def needed_tile(data: DataSummary, options: Preparation, settings: Settings, budget: Budget) -> int:
-    """Returns a tile size if most objects would be too small to detect in whole images, or 0.
+    """Returns a tile size to train with, or 0 if the images need not be cut into tiles.
 
-    The objects are measured at the input size that a new run on whole images would have.
+    Tiles are needed if most objects would be too small to detect after whole images are resized to
+    the model's input size. That input size is the one that a new run without tiles would get.
     """
     config = _fitted_preset(data, options, weights_of(options), budget, Findings())
     on_whole_images = with_settings(Pipeline(config, ""), settings, Findings())
@@ -144,7 +153,10 @@ def needed_tile(data: DataSummary, options: Preparation, settings: Settings, bud
 
 
 def _preset(options: Preparation) -> TrainEvalPipelineConfig:
-    """Returns the bundled config for the `model` option. "auto" or none gives the default model."""
+    """Returns the bundled config of the model that the `model` option names.
+
+    If the option is "auto" or is not set, the result is the default model's config.
+    """
     name = options.get("model")
     if name == AUTO:
         return fitting.load_preset(None)
@@ -154,8 +166,8 @@ def _preset(options: Preparation) -> TrainEvalPipelineConfig:
 def _has_same_model(earlier: EarlierRun, options: Preparation) -> bool:
     """Returns whether the new run uses the same feature extractor as the earlier run.
 
-    That is always so if neither `model` nor `backbone` is set. Only with the same extractor does
-    the new run take over the earlier run's settings as well as its classes.
+    The result is always True if `options` set neither `model` nor `backbone`. If it is True, the
+    new run starts from the earlier run's config. Otherwise it starts from a bundled config.
     """
     if options.get("model") is None and options.get("backbone") is None:
         return True
@@ -166,7 +178,11 @@ def _has_same_model(earlier: EarlierRun, options: Preparation) -> bool:
 def _fitted_earlier_config(
     data: DataSummary, options: Preparation, earlier: EarlierRun, budget: Budget, findings: Findings
 ) -> TrainEvalPipelineConfig:
-    """Returns the earlier run's config, with the classes and the schedule of the new data."""
+    """Returns a copy of the earlier run's config, adapted for fine-tuning on `data`.
+
+    The number of classes and the training schedule are chosen anew. If `data` adds classes and its
+    objects are small, the input size may grow too.
+    """
     config = earlier.starting_config()
     drops_old_classes = options.get("drop_old_classes")
     if drops_old_classes:

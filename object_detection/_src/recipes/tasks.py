@@ -82,8 +82,8 @@ def check_data(task: str, data_set: SplitData, findings: Findings) -> None:
     num_box_only = sum(not shape.keypoints for _, shape in shapes)
     if num_box_only:
         findings.note(
-            f"Keypoints are missing for {counted(num_box_only, 'object')}, so the model learns "
-            "only the box of each"
+            f"The data has {counted(num_box_only, 'object')} without any labelled keypoints. From "
+            "such objects, the model learns boxes but not keypoints"
         )
 
 
@@ -95,7 +95,8 @@ def set_task(
     The head and the metrics that `task` needs are added. A mask or keypoint head that `task` does
     not need is removed, with its metrics.
 
-    A model whose architecture has a fixed task, such as SSD, is not changed.
+    Some architectures, such as SSD, offer no choice of what to predict. Their configs are not
+    changed.
 
     Raises:
         UserError: If the config is from an earlier run whose keypoints differ from `skeleton`.

@@ -28,10 +28,10 @@ _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 @dataclass(frozen=True)
 class Chart:
-    """A line chart for a page.
+    """A line chart for an HTML page: an SVG drawing, with its title, legend and note as text.
 
-    The title and the legend are not part of the SVG, so that long class names wrap, and Matplotlib
-    never parses a name as mathtext.
+    The title and the legend are kept out of the SVG for two reasons. The browser can then wrap long
+    class names, and Matplotlib never parses a class name as a formula (mathtext).
     """
 
     title: str

@@ -30,9 +30,11 @@ class Matrix:
 
 
 def confusion_matrix(counts: Counts, names: Mapping[int, str]) -> Matrix:
-    """Returns a confusion matrix of the classes with the most errors.
+    """Builds a confusion matrix for display, with at most `_MAX_CLASSES` rows for classes.
 
-    All remaining classes share one row and column, and the background has its own.
+    `counts` is keyed by (true class id, predicted class id). If there are too many classes, those
+    with the most errors keep their own row and column, and the rest are merged into "(others)". One
+    more row and column stand for the background.
     """
     errors = collections.Counter[int]()
     for (true, predicted), count in counts.items():
@@ -69,7 +71,10 @@ def _verdict(true: int, predicted: int) -> str:
 
 
 def commonest_mistakes(counts: Counts, names: Mapping[int, str]) -> list[str]:
-    """Describes the most frequent errors: the largest off-diagonal counts of the full matrix."""
+    """Returns a line of text for each of the most frequent errors, as in "cat missed: 12".
+
+    `counts` is keyed by (true class id, predicted class id). An error is a pair of different ids.
+    """
     wrong = collections.Counter({pair: n for pair, n in counts.items() if pair[0] != pair[1]})
     texts = []
     for (true, predicted), count in wrong.most_common(_MAX_MISTAKES):

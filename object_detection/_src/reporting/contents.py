@@ -41,12 +41,12 @@ def gather(
     Args:
         scores: The results on the evaluation set.
         source: The evaluation set's records.
-        summary: The statistics of those records.
+        summary: The statistics of the evaluation set's images and boxes.
         lines: The entries of `metrics.jsonl`. The last entry holds this evaluation's metrics.
         title: The report's title.
-        subject: What was evaluated, for the subtitle.
+        subject: The name and training step of the evaluated model, for the report's subtitle.
         settings: The config's main settings, by name.
-        training: A summary of the training data, if known.
+        training: The statistics of the training set's images and boxes, if known.
         progress: A summary of training so far, if known.
         training_pictures: JPEGs of augmented training images.
     """
@@ -91,7 +91,11 @@ def gather(
 
 
 def _image_name(source: RecordSource, number: int) -> str:
-    """Returns a record's file name without private folders, or else the record's number."""
+    """Returns the name that the report shows for the image in record `number`.
+
+    This is the file name that the record stores, with folder names that could be private replaced
+    by "...". If the record stores no file name, the result is like "record 12".
+    """
     filename = filename_in(source.index.read(number))
     return without_private_folders(filename, public_levels=0) or f"record {number}"
 

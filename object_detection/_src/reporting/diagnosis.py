@@ -60,7 +60,8 @@ class Symptoms:
         anchor_overlaps: Each evaluation object's best IoU with any anchor.
         training_boxes: The number of training boxes, by class name.
         precisions: The AP, by class name.
-        confusion: The number of detected objects, by their labelled and their detected class name.
+        confusion: The number of detected objects for each pair (true class name, predicted class
+            name).
         suspects: The names of the images with likely label errors, where a confident detection
             disagrees with the ground truth.
     """
@@ -203,7 +204,8 @@ def _advice_on_classes(symptoms: Symptoms) -> Iterator[str]:
 def _advice_on_confusion(symptoms: Symptoms) -> Iterator[str]:
     """Yields advice on the pair of classes that the model confuses most often.
 
-    A poor model confuses every class, so it gets no such advice.
+    Nothing is yielded if the mAP at IoU 0.5 is below `_LOW_MAP`, because such a weak model confuses
+    all classes.
     """
     if symptoms.map_at_50 < _LOW_MAP:
         return

@@ -1,4 +1,4 @@
-"""Describes pictures for web/gallery.js, which draws their boxes, masks and keypoints.
+"""Builds the data from which web/gallery.js shows images with their boxes, masks and keypoints.
 
 The browser draws the annotations on top of the pixels, so that they stay sharp at any zoom. All
 boxes are ymin, xmin, ymax, xmax, and all points are y, x, as fractions of the image.
@@ -83,7 +83,11 @@ def jpeg_url(image: Image.Image) -> str:
 
 
 def mask_overlay(mask: CroppedMask, color: str) -> dict[str, Any]:
-    """Encodes a non-empty mask as a single-colour PNG (`src`), with the `box` that it covers."""
+    """Returns a dict from which the browser draws a non-empty mask on top of its image.
+
+    "src" is the cropped mask as the data URL of a single-colour PNG. "box" is the part of the image
+    that the PNG covers.
+    """
     image = Image.fromarray(np.ascontiguousarray(mask.pixels, np.uint8))
     image.putpalette(ImageColor.getrgb(color) * 2)
     file = io.BytesIO()
@@ -95,7 +99,11 @@ def mask_overlay(mask: CroppedMask, color: str) -> dict[str, Any]:
 def keypoint_overlay(
     points: NDArray[Any], names: Sequence[str], edges: Iterable[tuple[str, str]]
 ) -> Mark:
-    """Returns the `points` and skeleton `lines` to draw for keypoints [K, 2], skipping NaNs."""
+    """Returns the dots and skeleton lines that the browser draws for one object's keypoints.
+
+    `points` is [K, 2], and `names` has the K keypoints' names. `edges` are the pairs of names to
+    join with a line. A keypoint that is NaN is left out, and so are its lines.
+    """
     places = {
         name: rounded(point)
         for name, point in zip(names, points, strict=True)

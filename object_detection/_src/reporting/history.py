@@ -29,11 +29,13 @@ def read_metrics(run: RunFolder) -> list[dict[str, Any]]:
 def last_evaluation(
     run: RunFolder, earlier_lines: list[dict[str, Any]]
 ) -> tuple[int, dict[str, float]] | None:
-    """Returns the step and the metrics of the last evaluation that is not in `earlier_lines`.
+    """Returns the step and the metrics of the last evaluation that was newly logged, or None.
 
-    `earlier_lines` is what `read_metrics` returned before the evaluation began. The last line alone
-    would not do, because a run can have two log files, whose lines are not in time order. A metric
-    that was logged as null is NaN.
+    An evaluation is new if its log entry is not in `earlier_lines`, which is what `read_metrics`
+    returned before the evaluation began. This comparison is needed because a run can have two log
+    files, so the last entry that `read_metrics` returns is not always the newest.
+
+    A metric that was logged as null is returned as NaN.
     """
     for line in reversed(read_metrics(run)):
         if line["split"] == "eval" and line not in earlier_lines:
@@ -61,7 +63,11 @@ def evaluations(run: RunFolder) -> dict[int, dict[str, Any]]:
 
 
 def training_seconds(run: RunFolder) -> float:
-    """Estimates a run's training time across all restarts, from its last step and median speed."""
+    """Estimates how many seconds a run has trained for, including the time before any restart.
+
+    The estimate is the last logged step number divided by the median of the logged steps per
+    second.
+    """
     speeds = curve(read_metrics(run), split="train", tag="steps_per_sec")
     if not speeds:
         return 0.0

@@ -23,10 +23,12 @@ _UPLOADED_BYTES_PER_SECOND = 5000
 
 
 class MetricsLog:
-    """Logs a run's metrics. The first failed write logs a warning, and no failure stops the run.
+    """Writes a run's metrics to `metrics.jsonl` and to TensorBoard's event files.
+
+    A failed write never stops the run. Only the first failure logs a warning.
 
     If the run folder is in a cloud bucket, training metrics are buffered and uploaded periodically.
-    Call `flush` at the end.
+    Call `flush` at the end of the run, to write what is still buffered.
 
     Attributes:
         run: The run's folder.
@@ -127,7 +129,11 @@ class MetricsLog:
         self._last_flush = time.monotonic()
 
     def merge(self) -> None:
-        """Merges the evaluator process's own log file into `metrics.jsonl`, after training."""
+        """Merges the evaluator's log file into `metrics.jsonl`, and deletes the evaluator's file.
+
+        An evaluator process that runs alongside the trainer writes to a separate file. It calls
+        this method when training has ended.
+        """
         with self._tolerating_failure():
             lines = sorted(read_metrics(self.run), key=lambda line: line["step"])
             files.write(self.run.metrics, "".join(json.dumps(x) + "\n" for x in lines))

@@ -1,7 +1,8 @@
 """Renders HTML pages from Jinja templates, with their style sheet and script inlined.
 
-A page NAME consists of NAME.html, NAME.css and NAME.js in the `web` folder of its package. It
-builds on page.html, page.css and gallery.js of this package.
+A page named NAME is made from three files: NAME.html, NAME.css and NAME.js. They are in the `web`
+folder of the Python package that produces the page. All pages also share page.html, page.css and
+gallery.js, which are in `reporting/web`.
 """
 
 import base64
@@ -29,13 +30,15 @@ _CODE = re.compile(r"`((?:[a-z]+ |--)[\w =-]+)`")
 
 
 def render_page(package: str, name: str, *, policy: str, content: object, **values: Any) -> str:
-    """Returns a page's HTML. The template escapes all text.
+    """Renders an HTML page from its Jinja template, with all inserted text HTML-escaped.
 
     Args:
         package: The dotted name of the package that has the page's files.
         name: The name of the page's files, without their extensions.
-        policy: `SELF_CONTAINED` or `WITH_LOCAL_FILES`. The hash of the page's script is appended.
-        content: What the page's script reads as `content`. It must convert to JSON.
+        policy: The page's content security policy: `SELF_CONTAINED` or `WITH_LOCAL_FILES`. The hash
+            of the page's inline script is appended to the policy, so that the script may run.
+        content: The data for the page's JavaScript, which reads it as `content`. It must be
+            serializable as JSON.
         **values: The template's variables, which include `title` and `subtitle`.
     """
     style = _web_file(_SHARED, "page.css") + _web_file(package, f"{name}.css")

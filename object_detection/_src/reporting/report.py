@@ -92,7 +92,10 @@ def render(report: Report) -> str:
 
 
 def _headlines(report: Report) -> dict[str, str]:
-    """Returns the main metrics by name: the mAPs, and the operating point with the best F1."""
+    """Returns the report's main metrics as formatted text, by their display names.
+
+    They are the mAPs, the best F1, and the score threshold, precision and recall at that F1.
+    """
     last = report.lines[-1]
     best = report.analysis.best
     values = {name: last[tag] for tag, name in HEADLINES.items() if "mAP" in name and tag in last}

@@ -40,8 +40,8 @@ def describe_evaluation(
     Args:
         values: The metrics by name.
         boxes_by_class: The number of evaluation boxes, by class name.
-        per_class: Whether to list every class's AP. Otherwise the commonest classes are listed
-            only if the mAP is very low.
+        per_class: Whether to list every class's AP. If false, no class's AP is listed, except that
+            a very low mAP is followed by the APs of the classes with the most boxes.
     """
     shown = {name: values[tag] for tag, name in HEADLINES.items() if tag in values}
     if _UNLIMITED_RECALL in values:
@@ -139,7 +139,8 @@ def _class_lines(
 ) -> list[str]:
     """Returns a line for each class, with its AP, box count and best score threshold.
 
-    The classes with the most boxes come first. At most `limit` are listed, or all if it is None.
+    The classes with the most boxes come first. At most `limit` classes are listed. If `limit` is
+    None, all classes are listed.
     """
     precisions = precision_by_class(values)
     ranked = sorted(boxes_by_class.items(), key=lambda item: -item[1])[:limit]

@@ -27,7 +27,11 @@ def iou(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
 
 
 def ioa(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
-    """Returns the share [M, N] of each `first` box [M, 4] that each `second` box [N, 4] covers."""
+    """Returns the intersection over area [M, N] of each pair from boxes [M, 4] and [N, 4].
+
+    This is the pair's intersection area divided by the area of the box from `first`. The tensor
+    version in `ops/boxes.py` divides by the area of the `second` box instead.
+    """
     return intersection(first, second) / np.maximum(area(first), _MIN_AREA)[:, np.newaxis]
 
 

@@ -1,8 +1,9 @@
 """Converts between class ids and the columns of a network's class logits.
 
-A class is identified everywhere by its label-map id, which counts from 1. Only a network's own
-tensors (logits, one-hot targets, and the detections that it picks) count classes from 0, as
-columns. Wherever data enters or leaves a network, one of these two functions is called.
+A class is identified everywhere by its label-map id, which counts from 1. The only exceptions are a
+network's own tensors: its logits, its one-hot targets and its raw detections. They identify a class
+by its column in the logits, which counts from 0. The two functions in this module convert between
+ids and columns wherever data enters or leaves a network.
 """
 
 from typing import Any

@@ -21,9 +21,9 @@ class CroppedMask:
     `np.asarray(mask)` gives the mask at the image's size, as bool [H, W].
 
     Attributes:
-        pixels: bool [h, w], true on the object. Everything outside the box is false.
-        top: The image's row at which the box starts.
-        left: The image's column at which the box starts.
+        pixels: The crop, as bool [h, w], true on the object. Outside the crop, the mask is false.
+        top: The image's row at which the crop starts.
+        left: The image's column at which the crop starts.
         image_size: The image's height and width.
     """
 

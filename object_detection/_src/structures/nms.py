@@ -28,8 +28,9 @@ def non_max_suppression(
     """Runs per-class NMS, and returns the indices of the kept objects in ascending order.
 
     Args:
-        classes: [N]: the class of each object. The objects are sorted by descending score.
-        ious: Measures the overlap of objects, by their boxes or their masks.
+        classes: [N]: the class of each object. The objects must be sorted by descending score.
+        ious: A function. `ious(index, others)` returns the box or mask IoUs of the object at
+            `index` with the objects at the indices `others`.
         iou_threshold: An object is suppressed if its IoU with a kept object exceeds this.
         max_per_class: The maximum number of objects to keep in each class.
         max_total: The maximum number of objects to keep in all, or None for no limit.
@@ -49,7 +50,10 @@ def non_max_suppression(
 
 
 def _survivors(candidates: NDArray[np.intp], ious: Overlap, iou_threshold: float) -> Iterator[int]:
-    """Runs greedy NMS on `candidates`, indices by descending score, and yields the kept ones."""
+    """Runs greedy NMS, and yields the indices of the objects that are kept.
+
+    `candidates` are the indices of the objects to consider, sorted by descending score.
+    """
     while len(candidates):
         best = int(candidates[0])
         yield best
@@ -93,9 +97,10 @@ def without_duplicates(
 
 
 def _nearby_pairs(boxes: NDArray[Any]) -> Iterator[NDArray[np.intp]]:
-    """Yields index pairs of boxes that may intersect, in chunks [P, 2]. Each pair appears once.
+    """Yields the index pairs of the boxes that may intersect, in arrays [P, 2] of limited size.
 
-    The pairs are those that overlap along y, or along x if that gives fewer pairs.
+    Two boxes are paired if their ranges overlap along one axis. That axis is y or x, whichever
+    gives fewer pairs. Each pair is yielded once.
     """
     sweeps = [_sweep(boxes[:, axis], boxes[:, axis + 2]) for axis in range(2)]
     order, counts = min(sweeps, key=lambda sweep: sweep[1].sum())
@@ -107,10 +112,11 @@ def _nearby_pairs(boxes: NDArray[Any]) -> Iterator[NDArray[np.intp]]:
 
 
 def _sweep(starts: NDArray[Any], ends: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Sorts intervals by their start, and counts the following intervals that start inside each.
+    """Sorts intervals by their start, and counts how many later intervals overlap each interval.
 
     Returns:
-        The indices [N] that sort the intervals, and the counts [N] in that order.
+        The indices [N] that sort the intervals, and the counts [N] in the sorted order. An
+        interval's count is the number of later intervals that start before it ends.
     """
     order = np.argsort(starts)
     stops = np.searchsorted(starts[order], ends[order])

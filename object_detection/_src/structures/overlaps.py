@@ -12,9 +12,10 @@ _PAIRS_AT_ONCE = 2**18
 
 
 class Overlaps(NamedTuple):
-    """Pairs of overlapping boxes: each pair's index in two sets of boxes, and its IoU.
+    """The pairs of overlapping boxes from two sets of boxes, as three parallel arrays.
 
-    The pairs are sorted by `first`, and then by `second`.
+    For each pair, `first` is a box's index in the first set, `second` is a box's index in the
+    second set, and `iou` is their IoU. The pairs are sorted by `first`, and then by `second`.
     """
 
     first: NDArray[np.intp]
@@ -54,8 +55,9 @@ def _candidates(first: NDArray[Any], second: NDArray[Any], axis: int) -> tuple[N
     Two boxes with an IoU of at least 0.5 contain each other's centres, so no such pair is lost.
 
     Returns:
-        The indices [N] that sort `second` by centre. Then, for each box in `first`, the start [M]
-        and the number [M] of its candidates in that sorted order.
+        Three arrays: `order` [N], `starts` [M] and `counts` [M]. `order` has the indices that sort
+        `second` by centre. The candidates for `first[i]` are the `counts[i]` entries of `order`
+        from position `starts[i]` on.
     """
     centers = (second[:, axis] + second[:, axis + 2]) / 2
     order = np.argsort(centers)

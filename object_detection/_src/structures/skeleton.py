@@ -72,7 +72,10 @@ class Skeleton:
 
     @property
     def one_sided(self) -> list[str]:
-        """The keypoint names that say left or right, but have no counterpart on the other side."""
+        """The keypoints that are named as left or right, but have no counterpart on the other side.
+
+        An example is "left_ear" in a skeleton that has no "right_ear".
+        """
         order = self.flip_permutation or range(len(self.names))
         unpaired = (name for index, name in enumerate(self.names) if order[index] == index)
         return [name for name in unpaired if _OPPOSITES.keys() & _words(name)]

@@ -10,18 +10,23 @@ BOX_CORNERS = ((0, 1), (0, 3), (2, 1), (2, 3))
 
 @dataclass(frozen=True, kw_only=True)
 class Transform:
-    """A flip, crop, resize or warp. Its functions take either NumPy arrays or tensors.
+    """A flip, crop, resize or warp of an image, given as functions for coordinates and pixels.
 
-    Code that creates a transform need not know about annotations: `Instances.transformed` and its
-    counterpart for tensors move boxes and keypoints with `points`, and masks with `pixels`.
+    The functions take either NumPy arrays or tensors. Code that creates a transform need not handle
+    annotations itself. `Instances.transformed` and `TensorInstances.transformed` apply `points` to
+    boxes and keypoints, and apply `pixels` to masks.
 
     Attributes:
-        points: Maps [..., 2] (y, x), as fractions of the image, to fractions of the result.
-            None leaves points unchanged.
-        pixels: Maps [..., H, W, C] to the result's size, without blending values, and with zeros
-            where the result shows nothing of the image. None leaves pixels unchanged.
-        image: Maps the image [H, W, C], if it needs another interpolation or fill than `pixels`.
-        window: The part of the result that shows the image: ymin, xmin, ymax, xmax, as fractions.
+        points: A function that maps points [..., 2] (y, x) from normalized coordinates of the
+            original image to normalized coordinates of the transformed image. If it is None, points
+            are unchanged.
+        pixels: A function that transforms arrays [..., H, W, C], such as masks, without blending
+            their values. Areas that the original does not cover are filled with zeros. If it is
+            None, pixels are unchanged.
+        image: A function that is used instead of `pixels` for the image [H, W, C] itself. It is set
+            if the image needs another interpolation or fill value.
+        window: The part of the transformed image that the original covers: ymin, xmin, ymax, xmax,
+            in normalized coordinates.
     """
 
     points: Callable[[Any], Any] | None = None

@@ -31,14 +31,14 @@ def seconds_fetching() -> float:
 
 
 def cached(source: str, make: Callable[[Path, Path], None]) -> Path:
-    """Returns the cache folder for a source of weights, and creates the folder on first use.
+    """Returns the cache folder that holds the weights `source`, and creates it on first use.
 
-    The folder's name must not change between releases of this package. Otherwise offline machines
-    would no longer find the weights that they have cached.
+    The folder's name is derived from `source`, by a rule that must not change between releases of
+    this package. Otherwise offline machines would no longer find the weights that they have cached.
 
     Args:
         source: A URL or other text that identifies the weights.
-        make: Called as `make(draft, scratch)` if the source is not cached yet. It writes the
+        make: Called as `make(draft, scratch)` if the weights are not cached yet. It writes the
             weights into the temporary folder `draft`, which is then renamed to the cache folder. It
             may download to the path `scratch`, which is removed afterwards.
     """

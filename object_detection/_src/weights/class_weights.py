@@ -36,21 +36,23 @@ def by_name(
 ) -> ClassWeights | None:
     """Returns initial weights for the class prediction layers, matching classes by name.
 
-    These layers have one output column per class. A class that the checkpoint also has gets the
-    checkpoint's column for that class.
+    These layers have one output column per class. If the checkpoint has a class with the same name
+    as a class of the model, the checkpoint's column is copied to that class. The background's
+    column is copied too. The model's other classes keep their current values.
 
-    Names match regardless of letter case, and "_" and "-" count as spaces. The background's column
-    is copied too. The other classes keep the model's current values.
+    Names match regardless of letter case, and "_" and "-" count as spaces.
+
+    The result is None in any of these cases:
+
+    - The model has no class prediction layers.
+    - The checkpoint has no label map.
+    - The model's and the checkpoint's layers differ in more than their number of classes.
+    - No name matches, but the model and the checkpoint have the same number of classes.
 
     Args:
         checkpoint: The checkpoint to fine-tune from. Its label map gives its class names.
         layout: The model's layers.
         names: The model's class names by id.
-
-    Returns:
-        The values to assign, or None in any of four cases. The model has no per-class layers. The
-        checkpoint has no label map. The model's and the checkpoint's layers differ in more than
-        their number of classes. No name matches, but the numbers of classes are equal.
     """
     layers = [stored for stored in layout if stored.first_class is not None]
     if not layers:
@@ -107,9 +109,10 @@ def _normalized_name(name: str) -> str:
 
 
 def _class_ids(checkpoint: Checkpoint) -> dict[str, int]:
-    """Returns a checkpoint's class ids by name, from its folder's label map, or {} without one.
+    """Returns a checkpoint's class ids by name, or {} if the checkpoint has no label map.
 
-    A checkpoint in a run's best/ folder uses the run's label map.
+    The label map is read from the checkpoint's folder. If that folder is a run's best/ subfolder,
+    the label map is read from the run's folder.
     """
     folder = os.path.dirname(files.absolute(checkpoint.prefix))
     parent = RunFolder(os.path.dirname(folder))

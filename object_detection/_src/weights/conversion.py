@@ -35,11 +35,13 @@ def convert(
         weights_file: The safetensors file.
         name: The name of the weights, for error messages.
         prefix: The prefix of the checkpoint to write.
-        detectors: The converters of whole detectors, which are tried before the backbones'.
+        detectors: The converters for whole detectors. They are tried first, and then the built-in
+            converters for backbones.
 
     Returns:
-        The names of the other files in the model's repository that must be kept beside the
-        checkpoint. These are the `side_files` of the converter that recognized the weights.
+        The names of any further files that the model needs from its Hugging Face repository. The
+        caller must store them beside the checkpoint. The names are the `side_files` of the
+        converter that recognized the weights.
 
     Raises:
         UserError: If the file cannot be read, or no converter recognizes it.

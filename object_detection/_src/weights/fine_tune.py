@@ -42,7 +42,10 @@ class FineTuning:
 
     @property
     def knows_classes(self) -> bool:
-        """Whether the model can detect all of its classes before any training."""
+        """Whether the pretrained weights cover all of the model's classes.
+
+        If so, the model can detect every class before any training.
+        """
         return self.class_weights is not None and self.class_weights.knows_classes
 
     def apply(self) -> None:

@@ -22,7 +22,7 @@ _SOURCE = re.compile(r"([\w-][\w.-]*/[\w-][\w.-]*)(?:@(\w[\w./-]*))?")
 
 @dataclass(frozen=True)
 class HubFile:
-    """A file in a repository on the hub, by default the repository's weights."""
+    """Identifies one file in a Hugging Face repository, by default "model.safetensors"."""
 
     endpoint: str
     repository: str
@@ -48,8 +48,9 @@ class HubFile:
     def fetch(self, scratch: Path, track: Tracker) -> Path:
         """Downloads the file, and returns its local path.
 
-        The path is normally in the hub's cache. If the endpoint is a mirror that is only a plain
-        file server, the file is downloaded to `scratch`, with its progress reported to `track`.
+        Normally the `huggingface_hub` library downloads the file into its own cache. That does not
+        work if `self.endpoint` is a mirror that only serves static files. The file is then
+        downloaded to the path `scratch`, and the progress is reported to `track`.
         """
         import huggingface_hub  # On first use: it is slow to import, and most runs never need it.
 

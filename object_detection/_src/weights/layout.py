@@ -93,11 +93,16 @@ def object_tree(
     substitute: Substitute = lambda variable: variable,
     new_module: Callable[[], tf.Module] = tf.Module,
 ) -> tf.Module:
-    """Builds a tree of modules that makes `tf.train.Checkpoint` save under upstream's TF2 keys.
+    """Arranges a model's variables in a tree of `tf.Module`s that mirrors upstream's TF2 model.
 
-    The modules hold only the variables of the layers in `layout`. `substitute` can replace each
-    variable with another, such as its moving average, or return None to leave it out. `new_module`
-    creates each of the modules.
+    When `tf.train.Checkpoint` saves the tree, the variables get the same keys as in upstream's
+    checkpoints.
+
+    Args:
+        layout: The layers whose variables the tree holds. It holds nothing else.
+        substitute: Called with each variable. It returns the variable to put in the tree, such as
+            the given variable's moving average, or None to leave the variable out.
+        new_module: Creates an empty module. It is called for each node of the tree.
     """
     root = new_module()
     for stored in layout:

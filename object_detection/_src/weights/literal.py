@@ -19,11 +19,12 @@ _GLOB_CHARACTER = re.compile(r"[*?\[]" if os.name == "nt" else r"[*?\[\\]")
 
 
 class LiteralPrefix:
-    """Provides `path`, a prefix under which TensorFlow can open the checkpoint at `prefix`.
+    """Makes a checkpoint readable by TensorFlow, even if its path is remote or has brackets.
 
-    For an ordinary local path, `path` is `prefix` itself. Otherwise the files are linked or copied
-    to a temporary folder, which lasts as long as this object. At first only the index file is
-    there, because many callers need only the keys.
+    TensorFlow should open the attribute `path` instead of `prefix`. For an ordinary local
+    checkpoint, the two are equal. Otherwise the checkpoint's files are linked or copied to a
+    temporary folder, which lasts as long as this object. Until `fetch_data` is called, only the
+    index file is there, because many callers need only the checkpoint's keys.
     """
 
     def __init__(self, prefix: str) -> None:

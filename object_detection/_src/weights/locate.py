@@ -26,9 +26,10 @@ def prefixes_in(folder: str) -> list[str]:
     """Returns the prefixes of a folder's checkpoints, oldest first.
 
     TF1 checkpoints (`model.ckpt-N`) sort before those named `ckpt-N`. The checkpoints are found by
-    listing the folder, because the paths in its `checkpoint` file break when the folder is moved. A
-    `model.ckpt-STEP` that is only a second name for a `ckpt-N` is left out, unless the folder has
-    no `ckpt-N`.
+    listing the folder, because the paths in its `checkpoint` file break when the folder is moved.
+
+    A run also links or copies its newest `ckpt-N` to the TF1-style name `model.ckpt-STEP`. Such an
+    alias is left out of the result, unless the folder has no `ckpt-N`.
     """
     names = [
         name.removesuffix(".index") for name in files.names_in(folder) if name.endswith(".index")

@@ -15,7 +15,7 @@ _ALIGNMENT = 64  # In bytes. TensorFlow's ops need it.
 
 
 class Packed(NamedTuple):
-    """The name of a file that `write` created, and the position of each tensor in that file."""
+    """The result of `write`: the file's name, and the byte offset of each tensor in the file."""
 
     file_name: str
     offsets: list[int]  # Of each tensor, in bytes.
@@ -44,7 +44,10 @@ def write(folder: Path, tensors: Sequence[tf.Tensor]) -> Packed:
 
 
 class MappedFile:
-    """A file from `write`, mapped into memory. Changes to a tensor never reach the file."""
+    """A memory-mapped file of tensors, which this module's `write` function created.
+
+    The mapping is copy-on-write, so changing a tensor never changes the file.
+    """
 
     def __init__(self, path: Path) -> None:
         self._bytes = np.memmap(path, np.uint8, mode="c")

@@ -41,8 +41,8 @@ def fetch(source: str, track: Tracker, detectors: Sequence[Converter] = ()) -> s
         detectors: The converters for safetensors files of whole detectors.
 
     Returns:
-        The prefix of the cached checkpoint, or None if `source` is none of these, such as the path
-        of an ordinary checkpoint.
+        The prefix of the cached checkpoint. The result is None if `source` has none of the forms
+        listed above, for example if it is the path of an ordinary checkpoint.
     """
     if is_name(source):
         source = PRETRAINED[source].url
@@ -74,7 +74,7 @@ def fetch(source: str, track: Tracker, detectors: Sequence[Converter] = ()) -> s
         return conversion.convert(path, source, folder / "model.ckpt", detectors)
 
     def unpack(path: str, folder: Path) -> None:
-        """Writes the checkpoint of a safetensors file or a tar archive into `folder`."""
+        """Converts a safetensors file, or extracts a tar archive, to a checkpoint in `folder`."""
         if is_safetensors(source):
             convert(Path(path), folder)
             return
@@ -99,7 +99,11 @@ def _is_url(source: str) -> bool:
 
 
 def _cache_key(path: str) -> str:
-    """Returns a file's key in the cache. A file that is replaced gets a new key."""
+    """Returns the text that identifies a weights file in the cache.
+
+    The text includes the file's size and modification time (or version, in a bucket) as well as its
+    path, so it changes when the file is replaced.
+    """
     return f"{files.size(path)} {files.version(path)} {files.absolute(path)}"
 
 

@@ -166,7 +166,11 @@ class Checkpoint:
                     yield variable, key
 
     def _read_tensors(self, keys: list[str]) -> dict[str, tf.Tensor]:
-        """Reads values on several threads, into tensors that a variable can take without a copy."""
+        """Reads the checkpoint's values for `keys` on several threads, and returns them by key.
+
+        The values are returned as tensors, so that they can be assigned to variables without a
+        copy.
+        """
         dtypes = self._reader.get_variable_to_dtype_map()
 
         def read_share(share: list[str]) -> Iterable[tuple[str, tf.Tensor]]:
@@ -190,10 +194,11 @@ class Checkpoint:
             raise self._failure(error) from None
 
     def _failure(self, cause: Exception) -> UserError:
-        """Returns the error to raise for a failed read: an access error, or a damaged checkpoint.
+        """Returns the exception to raise after reading the checkpoint has failed with `cause`.
 
-        A checkpoint that is only inaccessible must not count as damaged, or a run would skip it and
-        resume from an older checkpoint.
+        If the files could not be accessed, for example for lack of permission, the result is a
+        plain `UserError`. Otherwise it is a `DamagedCheckpointError`. The difference matters
+        because a run skips a damaged checkpoint, and resumes from an older one.
         """
         if isinstance(cause, OSError) and not isinstance(cause, FileNotFoundError):
             return UserError(f"{self.prefix} cannot be read: {cause.strerror}. Try again.")

@@ -19,8 +19,9 @@ logger = logging.getLogger(__name__)
 def newest_whole(folder: str, findings: Findings) -> tuple[Checkpoint | None, list[str]]:
     """Returns a run's newest intact checkpoint, and the prefixes of any newer, damaged ones.
 
-    Each damaged checkpoint adds a warning to `findings`. If none is intact, the result is
-    `(None, [])`, and any damage is added to `findings` as an error.
+    A warning is added to `findings` for each of those damaged checkpoints. If the folder has no
+    intact checkpoint, the result is `(None, [])`. In that case, if it has damaged checkpoints, one
+    error is added to `findings` instead of the warnings.
     """
     damaged: dict[str, DamagedCheckpointError] = {}
     for prefix in reversed(prefixes_in(folder)):
@@ -81,9 +82,10 @@ def newest_readable(prefixes: Sequence[str]) -> Checkpoint | None:
 def load_for_inference(checkpoint: Checkpoint, layout: Layout, *, averaged: bool) -> None:
     """Loads a checkpoint's weights into a model.
 
-    If `averaged` is true, each weight's moving average is loaded instead of the weight, if the
-    checkpoint has that average. A warning is then logged if a training checkpoint has no moving
-    averages at all.
+    With `averaged`, each weight that has a moving average in the checkpoint is set to that average.
+    If `averaged` is true but the checkpoint has no moving averages at all, a warning is logged.
+    There is no warning for a downloaded, exported or best/ checkpoint, because its weights are
+    already the ones meant for inference.
     """
     checkpoint.load(layout)
     # A checkpoint in best/, a download or an export already holds the weights meant for inference.

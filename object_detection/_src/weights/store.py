@@ -38,8 +38,9 @@ class CheckpointStore:
     ) -> None:
         """Opens a folder for saving checkpoints.
 
-        The most recent checkpoints that this package already saved there count towards `kept`, and
-        are pruned like new ones.
+        The folder may already hold checkpoints, as when a run is resumed. Such a checkpoint counts
+        as recent, and is pruned in its turn, if this package saved it and it is among the newest
+        `kept` checkpoints. Any other existing checkpoint is never pruned.
 
         Args:
             folder: The run's folder, which may be in a bucket.
@@ -111,7 +112,8 @@ class CheckpointStore:
     def forget(self, prefix: str) -> None:
         """Hides a damaged checkpoint, by renaming its index file to `.index.damaged`.
 
-        The checkpoint can then no longer be found, and no longer counts as a kept checkpoint.
+        The checkpoint is then no longer listed among the folder's checkpoints, and no longer counts
+        towards the number of recent checkpoints to keep.
         """
         if prefix in self._recent:
             files.commit(f"{prefix}.index", f"{prefix}.index.damaged")
@@ -120,7 +122,8 @@ class CheckpointStore:
     def _next_number(self) -> int:
         """Returns the N for the next `ckpt-N`: one more than the highest N in the folder.
 
-        The number of a save that a crash interrupted does not count, and may be used again.
+        If a crash interrupted the saving of a checkpoint, that checkpoint's N is ignored, and may
+        be used again.
         """
         interrupted = set(_numbers_in(files.join(self._folder, _DRAFTS)))
         taken = (
@@ -160,8 +163,8 @@ def is_ours(prefix: str) -> bool:
     """Returns whether a checkpoint was saved by a training run of this project.
 
     Such a checkpoint has the key "step", and also "seed" or "score", which upstream's checkpoints
-    lack. For an unreadable checkpoint, the result is True if the folder's `checkpoint` file lists
-    it.
+    lack. If the checkpoint's keys cannot be read, the result is whether the checkpoint is listed in
+    the file named `checkpoint` in its folder.
     """
     if not number_of(prefix):
         return False

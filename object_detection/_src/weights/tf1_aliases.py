@@ -1,9 +1,9 @@
 """Gives a run's newest checkpoint the second name that TF1 would have used: `model.ckpt-STEP`.
 
-The alias exists because notebooks for upstream's TF1 scripts find the last checkpoint by listing
-`model.ckpt-STEP.meta`. The alias's index and data files are hard links where the file system has
-them, and copies elsewhere. Only the newest checkpoint has an alias, which limits the disk space
-that copies take.
+This second name, the alias, is for notebooks that were written for upstream's TF1 scripts. They
+find the last checkpoint by looking for files named `model.ckpt-STEP.meta`. The alias's index and
+data files are hard links to the checkpoint's files, or copies if the file system does not support
+hard links. Only the newest checkpoint has an alias, which limits the disk space that copies take.
 """
 
 import contextlib
@@ -48,7 +48,8 @@ def own_aliases(folder: str) -> list[str]:
     """Returns the folder's `model.ckpt-STEP` aliases that can be removed without losing weights.
 
     These are the aliases that duplicate a `ckpt-N` in the folder, and the incomplete aliases that
-    have no index file. An alias that the user copied in, such as a backup, is not returned.
+    have no index file. A complete alias whose `ckpt-N` is not in the folder, such as a backup that
+    the user copied there, is not returned.
     """
     with contextlib.suppress(OSError):  # An alias that cannot be read is kept.
         aliases = aliases_in(folder)

@@ -1,1 +1,4 @@
-"""Lists the presets and pretrained detectors that users can select by name."""
+"""Lists the models that users can select by name.
+
+They are this package's own models (the presets), and detectors that others have pretrained.
+"""

@@ -1,4 +1,7 @@
-"""Lists the presets, and looks up any preset or pretrained detector by its name."""
+"""Lists this package's own models (the presets, such as "small"), and looks up models by name.
+
+The look-ups cover the presets and the downloadable pretrained detectors.
+"""
 
 from dataclasses import dataclass
 

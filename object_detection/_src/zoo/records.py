@@ -19,7 +19,8 @@ class PretrainedDetector:
     Attributes:
         name: The name that users give to `load`, `--model` or `fine_tune_checkpoint`.
         million_parameters: The number of parameters, in millions.
-        published_map: The authors' mAP in percent, on COCO unless it names another data set.
+        published_map: The mAP that the authors report, in percent, as text. It is measured on COCO,
+            unless the text names another data set, as in "19.3 (LVIS)".
         classes: "coco_90" for COCO's 80 classes with COCO's own ids, which go up to 90. "coco_80"
             for the same classes, numbered from 1 to 80. "words" for an open vocabulary, in which
             the user names the classes.
@@ -61,7 +62,7 @@ class HubDetector(PretrainedDetector):
     Attributes:
         repository: The hub's repository, as OWNER/NAME.
         revision: The commit that the weights were tested at, or None for the main branch.
-        family: The name of the detector's block within a config's `model`.
+        family: The architecture's field name in a config's `model` message, such as "detr".
     """
 
     repository: str

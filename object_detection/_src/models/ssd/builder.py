@@ -86,7 +86,10 @@ def build_ssd(config: ssd_pb2.Ssd, channels: int) -> Ssd:
 
 
 def _head_options(config: ssd_pb2.Ssd, predictor: Any) -> HeadOptions:
-    """Reads the head settings that the plain and the weight-shared box predictor both have."""
+    """Reads the settings of the class and box heads that both kinds of box predictor have.
+
+    `predictor` is a `convolutional_box_predictor` or a `weight_shared_convolutional_box_predictor`.
+    """
     num_logits = config.num_classes
     if config.add_background_class:
         num_logits += 1

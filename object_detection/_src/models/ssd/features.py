@@ -244,9 +244,10 @@ class _FeatureExtractorBuilder:
     def _backbone_style(self, default: Style) -> Style:
         """Returns the hyperparameters of the backbone's layers.
 
-        The result is based on `default`, the hyperparameters of the published weights, unless the
-        config sets `override_base_feature_extractor_hyperparams` to apply its own
-        `conv_hyperparams`.
+        Normally the result is based on `default`, the hyperparameters that the backbone's published
+        weights were trained with. If the config sets
+        `override_base_feature_extractor_hyperparams`, the result is based on the config's
+        `conv_hyperparams` instead.
         """
         if self.config.override_base_feature_extractor_hyperparams:
             return overridden(default, self.style, self.kind)
@@ -256,8 +257,8 @@ class _FeatureExtractorBuilder:
     def _tf1_mobilenet_style(self, default: Style) -> Style:
         """Returns the hyperparameters of the backbone's layers for a TF1 MobileNet.
 
-        The L2 regularization that `default` has for depthwise kernels is turned off, unless the
-        config sets `regularize_depthwise`.
+        This is `_backbone_style(default)` with one difference: depthwise kernels get no L2
+        regularization, unless the config sets `regularize_depthwise`.
         """
         if not self.config.conv_hyperparams.regularize_depthwise:
             default = replace(default, depthwise=replace(default.depthwise, l2=0.0))

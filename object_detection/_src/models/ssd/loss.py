@@ -32,8 +32,9 @@ class SsdLoss:
         """Returns each image's localization loss and classification loss.
 
         Args:
-            box_encodings: [B, A, 4].
-            logits: [B, A, C], or [B, A, 1 + C] with the background first.
+            box_encodings: [B, A, 4]: the predicted boxes, encoded relative to the A anchors.
+            logits: The predicted class logits: [B, A, C], or [B, A, 1 + C] with the background
+                first.
             anchors: [A, 4]: ymin, xmin, ymax, xmax, as fractions of the padded image.
             labels: The ground truth, with boxes in the same unit as the anchors.
         """
@@ -52,8 +53,8 @@ class SsdLoss:
             """Returns each anchor's classification loss [B, A], summed over the classes.
 
             `regions` are areas, such as crowd boxes, where objects of some classes may be
-            unlabelled. An unmatched anchor that is centred in a region is not penalized for
-            predicting those classes.
+            unlabelled. If an anchor is matched to no object and its centre lies in a region, the
+            anchor is not penalized for predicting that region's classes.
             """
             centers, _ = box_ops.to_centers(anchors)
             # The last anchors of a coarse level may have their centres past the image's edge.

@@ -1,6 +1,7 @@
 """Prepares an SSD for quantization-aware training.
 
-The variables that hold each tensor's min/max range get the same checkpoint names as upstream's.
+Each quantized tensor gets a min and a max variable, which track the range of its values. In a
+checkpoint, these variables have the same names as in upstream's quantized models.
 """
 
 import re
