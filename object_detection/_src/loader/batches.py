@@ -1,4 +1,4 @@
-"""Turns a source of records into batches, for training and for evaluation."""
+"""Reads a data set's decoded records, and turns them into training and evaluation batches."""
 
 import collections
 import functools
@@ -90,7 +90,7 @@ class Batching:
         ]
 
     def to_sample(self, *tensors: tf.Tensor) -> Sample:
-        """Builds a `Sample` from the list that `to_arrays` returns, converted to tensors."""
+        """Rebuilds a `Sample` from the arrays of `to_arrays`, which are passed here as tensors."""
         image, *fields, region_boxes, region_classes = tensors
         by_name = dict(zip(self._field_specs, fields, strict=True))
         ignored = IgnoredRegions(region_boxes, region_classes)
@@ -99,8 +99,11 @@ class Batching:
     def resize(self, sample: Sample, multiple: int = 1) -> Parts:
         """Resizes a sample's image and ground truth.
 
-        Returns the image, its size without padding, the objects' fields and the ignored regions.
-        `multiple` is passed to the resizer, which can pad the image's sides to a multiple of it.
+        Returns four values: the resized image, its size without padding, a dict of per-object
+        tensors (such as boxes and classes), and the regions that the loss ignores (such as crowds).
+
+        If the resizer has no fixed output size, it pads the image's height and width to a multiple
+        of `multiple` pixels.
         """
         image, true_size, transform = self.resizer(sample.image, multiple)
         return _as_parts(image, true_size, sample.instances.transformed(transform))
@@ -215,7 +218,11 @@ class TrainingBatches(Iterator[Batch]):
         self._on_first = on_first
 
         def prepare(count: tf.Tensor) -> Parts:
-            """Loads, augments and resizes the `count`-th image of this shard, from 0."""
+            """Loads, augments and resizes one training image.
+
+            In distributed training, each process reads only its own slice of every batch. `count`
+            is the image's index, from 0, among the images that belong to this process.
+            """
             batch_start = count // rows * batching.batch_size
             position = batch_start + shard.number * rows + count % rows
             specs = batching.array_specs
@@ -282,10 +289,10 @@ class TrainingBatches(Iterator[Batch]):
             raise StopIteration from None
 
     def _sample_at(self, position: int) -> ArraySample:
-        """Returns the training example at `position` in the stream, before augmentation.
+        """Returns the training example at index `position` of the training order, unaugmented.
 
-        It is a single record or, with the mosaic probability, a mosaic of that record and three
-        others.
+        Normally this is one decoded record. With probability `self._mosaic_probability`, it is
+        instead a mosaic of that record and three others.
         """
         sample = self._first_usable(position)
         if not self._mosaic_probability:
@@ -361,10 +368,12 @@ class EvaluationBatches:
 
 
 def _with_scaled_masks(sample: ArraySample, resizer: Resizer) -> ArraySample:
-    """Resizes a sample's `CroppedMasks` without first expanding them to full-image arrays.
+    """Returns the sample with its masks scaled to the size that `resizer` will give the image.
 
-    The result is identical to resizing the full masks with `resizer`, which afterwards only has to
-    pad them. A sample with any other kind of masks is returned unchanged.
+    This applies only to `CroppedMasks`, which store just the part of each mask around its object.
+    They are scaled in that compact form, with the same result as resizing full-image masks.
+    `resizer` then only has to pad them. A sample with any other kind of masks is returned
+    unchanged.
     """
     masks = sample.instances.masks
     if not isinstance(masks, CroppedMasks):
@@ -386,9 +395,10 @@ def _nearest_pixels(old_side: int, new_side: int) -> NDArray[np.intp]:
 
 
 def stacked(*parts: tf.Tensor) -> tf.Tensor:
-    """Stacks the images' per-object tensors [N, ...] into [B, max N, ...], padding with zeros.
+    """Stacks B tensors [N, ...], one per image, into one zero-padded tensor [B, max N, ...].
 
-    This uses NumPy, because eager TensorFlow ops would take as long as running the model.
+    N is an image's number of objects. The padding is done in NumPy, because doing it with eager
+    TensorFlow ops would take as long as running the model.
     """
     first = np.asarray(parts[0])
     result = np.zeros((len(parts), max(map(len, parts)), *first.shape[1:]), first.dtype)

@@ -53,7 +53,8 @@ def repeat_factors(classes_by_image: Sequence[NDArray[np.integer]]) -> NDArray[n
 def record_repeat_factors(source: RecordSource) -> NDArray[np.float64]:
     """Returns how often training should repeat each record, so that rare classes are seen more.
 
-    The result is indexed by record number. The labels of every record in use are read.
+    The result has one factor for each record in the TFRecord files. A record that `source` does not
+    use gets 0. To count the classes, this function reads each used record once.
     """
     parser = dataclasses.replace(source.parser, mask_type=None, num_keypoints=0)
     classes_by_image: list[NDArray[np.integer]] = []

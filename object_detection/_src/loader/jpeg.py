@@ -1,7 +1,7 @@
-"""Decodes JPEGs for training with TensorFlow's copy of libjpeg-turbo, which Pillow also uses.
+"""Decodes JPEGs for training with TensorFlow, which is faster than decoding them with Pillow.
 
-The pixels are the same as Pillow's, but reach the pipeline without the three copies that Pillow
-makes.
+Both libraries use libjpeg-turbo, so the pixels are the same. Decoding with Pillow would copy the
+pixels three more times on their way into the input pipeline.
 """
 
 import numpy as np

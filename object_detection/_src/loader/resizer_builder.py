@@ -45,11 +45,11 @@ def build_resizer(config: ImageResizer) -> resizers.Resizer:
 def padding_after(
     normalize: Callable[[tf.Tensor], tf.Tensor], resizer: resizers.Resizer
 ) -> resizers.Resizer:
-    """Returns a copy of `resizer` whose padding equals `resizer.pad_color` once normalized.
+    """Returns a copy of `resizer` that imitates padding an image after it has been normalized.
 
-    Upstream's TF2 SSD normalizes an image and then pads it, whereas this pipeline pads first. To
-    give the model the same input, the copy pads with the colour that `normalize` maps to the
-    configured `pad_color`.
+    Upstream's TF2 SSD normalizes an image first, and then pads it with `resizer.pad_color`. This
+    package pads first, and normalizes afterwards. To give the model the same input, the copy pads
+    with the colour that `normalize` turns into `resizer.pad_color`.
     """
     black, white = normalize(tf.constant([[0.0] * 3, [255.0] * 3])).numpy()
     color = 255 * (resizer.pad_color - black) / (white - black)

@@ -177,10 +177,11 @@ class KeepAspectRatio(Resizer):
 
 @dataclass(frozen=True)
 class Conditional(Resizer):
-    """Resizes only the images that are too large, or too small, and keeps the aspect ratio.
+    """Resizes an image only if its size is beyond `threshold`, and keeps the aspect ratio.
 
-    With `shrink`, a long side above `threshold` is scaled down to the threshold. Otherwise, a short
-    side below `threshold` is scaled up to the threshold.
+    If `shrink` is true, an image whose long side exceeds `threshold` pixels is scaled down until
+    that side equals `threshold`. If `shrink` is false, an image whose short side is below
+    `threshold` is scaled up until that side equals `threshold`.
     """
 
     threshold: int

@@ -1,4 +1,4 @@
-"""Builds a source of decoded records, and its reading order, from an `InputReader` message."""
+"""Opens the TFRecord files of an `InputReader` config, and sets the order of reading them."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -17,7 +17,11 @@ from object_detection.protos.input_reader_pb2 import InputReader
 
 @dataclass(frozen=True)
 class ReaderRecords:
-    """The records of one `InputReader` config: their source, and which of them are used."""
+    """The TFRecord data that one `InputReader` config refers to.
+
+    `source` loads and decodes a record by its index. `groups` lists, for each `input_path` entry of
+    the config, the indices of the records to read.
+    """
 
     reader: InputReader
     source: RecordSource
@@ -85,11 +89,15 @@ def build_records(
 
 
 def check_input_paths(reader: InputReader, paths: Sequence[Sequence[str]]) -> None:
-    """Raises `UserError` unless a reader has input paths, and sampling weights that match them.
+    """Checks an input reader's `input_path` and `sample_from_datasets_weights` settings.
 
     Args:
         reader: The input reader's config.
         paths: For each of the reader's `input_path` entries, the files that the entry matches.
+
+    Raises:
+        UserError: If there is no `input_path`. Also if sampling weights are given, but there is not
+            exactly one per entry, or their sum is not positive.
     """
     require(
         paths,

@@ -1,4 +1,4 @@
-"""Makes a copy of a built model with different NMS settings, which shares the model's weights."""
+"""Changes a model's NMS settings in a shallow copy of the model, without copying its weights."""
 
 import copy
 from dataclasses import replace
@@ -15,10 +15,11 @@ _MAX_SPARE_PEAKS = 10_000
 
 
 def with_changed_nms(model: Model, changes: NmsChanges) -> Model:
-    """Returns a model that shares the layers of `model`, with `changes` applied to its NMS.
+    """Returns a shallow copy of `model` whose NMS settings have `changes` applied.
 
-    `model` is not changed, so other threads may go on using it. Only the result of `postprocess`
-    differs, except in Mask R-CNN, whose `predict` computes masks for the boxes that NMS keeps.
+    The copy shares its layers with `model`. `model` is not changed, so other threads may go on
+    using it. The new settings affect the detections that `postprocess` returns. In Mask R-CNN they
+    also affect `predict`, which runs NMS to choose the boxes to compute masks for.
     """
     detector = copy.copy(model.detector)
     nms = _changed(detector.nms, changes)
@@ -45,7 +46,11 @@ def _changed(nms: NonMaxSuppression, changes: NmsChanges) -> NonMaxSuppression:
 
 
 def _peaks_for(detector: CenterNet, changes: NmsChanges) -> Peaks:
-    """Returns CenterNet's heatmap peak settings, with a top-k large enough for the changed NMS."""
+    """Returns CenterNet's settings for picking heatmap peaks, updated for the NMS `changes`.
+
+    The number of peaks to pick becomes `changes.max_detections`, if that is set. If `changes` keeps
+    only some classes, more peaks are picked, because those of other classes are dropped afterwards.
+    """
     limit = changes.max_detections or detector.peaks.limit
     if changes.class_ids is not None:
         # The peaks are picked from all classes, before NMS drops those of the unwanted classes.

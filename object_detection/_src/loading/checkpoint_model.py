@@ -1,4 +1,7 @@
-"""Defines `CheckpointModel`, whose layers are built lazily because cached graphs need none."""
+"""Defines `CheckpointModel`, which puts off building a model's layers until they are needed.
+
+If the model's traced TensorFlow graphs are cached on disk, inference needs no layers at all.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +14,11 @@ from object_detection._src.models.builders.detector_builder import Model
 
 
 class Facts(NamedTuple):
-    """The properties of a model that are needed to run its cached graphs without building it."""
+    """The few properties of a model that inference needs, such as whether it predicts masks.
+
+    They are cached on disk with the model's traced TensorFlow graphs, so that a later process can
+    run those graphs without building the model.
+    """
 
     has_masks: bool
     predicts_in_bfloat16: bool

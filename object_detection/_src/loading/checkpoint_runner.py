@@ -48,7 +48,10 @@ class CheckpointRunner(BatchRunner):
 
     @property
     def trained(self) -> Trained:
-        """The model with its weights loaded, built on first use. NMS overrides are not applied."""
+        """The model with its weights loaded, which is built on first use.
+
+        It has the NMS settings of its config, even if the caller has chosen others for inference.
+        """
         with self._placement.scope():
             return self._model.built()
 
@@ -79,7 +82,10 @@ class CheckpointRunner(BatchRunner):
 
     @functools.cached_property
     def _network_for_one_image(self) -> Function:
-        """A graph for a batch size of 1, whose static shapes allow faster ops and simpler NMS."""
+        """The detection function, traced for a batch of exactly one image.
+
+        A static batch size lets the graph use faster ops and a simpler form of NMS.
+        """
         return self._network(num_images=1)
 
     @functools.cached_property
@@ -91,7 +97,11 @@ class CheckpointRunner(BatchRunner):
         return self._graph(key, functools.partial(self._define_network, num_images))
 
     def _graph(self, key: object, define: Callable[[], tuple[Function, Specs]]) -> Function:
-        """Traces the function that `define` returns, unless its graph is cached under `key`."""
+        """Returns a traced TensorFlow function, from the model's disk cache if it is stored there.
+
+        `key` identifies the function in the cache. If the function is not cached, `define` is
+        called, and returns the Python function to trace and its input specs.
+        """
         if self._model.graph_cache is None:
             return traced(*define())
         return self._model.graph_cache.function(key, define)

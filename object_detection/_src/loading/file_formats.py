@@ -20,7 +20,10 @@ _MARK_BYTES = 16
 
 
 class Reader(Protocol):
-    """The functions that a module must define to run a single-file format, without TensorFlow."""
+    """The interface of a module that opens one model file format, such as ONNX or TFLite.
+
+    Such a module runs the model without TensorFlow.
+    """
 
     def open_file(
         self,
@@ -36,9 +39,10 @@ class Reader(Protocol):
         """
 
     def has_card(self, content: bytes) -> bool:
-        """Returns whether a file's bytes contain the `ModelCard` metadata that our exports embed.
+        """Returns whether `content`, a model file's bytes, has this package's `ModelCard` in it.
 
-        Such a file is an earlier export, which a new export may overwrite.
+        Every export embeds that metadata. It shows that this package wrote the file, and so that a
+        new export may overwrite the file.
         """
 
 

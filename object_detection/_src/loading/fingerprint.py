@@ -1,4 +1,7 @@
-"""Hashes a loaded model, so that `predict` never resumes from another model's results."""
+"""Hashes a loaded model, to tell whether saved predictions were made by the same model.
+
+An interrupted `predict` reuses its partial results only if the hash is unchanged.
+"""
 
 import contextlib
 import functools
@@ -68,7 +71,11 @@ def _weight_files(runner: Runner, path: str) -> list[str]:
 
 
 def _content_hash(path: str) -> str:
-    """Returns a local file's SHA-256, or a remote file's path and metadata, to avoid a download."""
+    """Returns a string that changes whenever the content of the file at `path` changes.
+
+    For a local file, this is its SHA-256. For a remote file, it is the path and the file's
+    metadata, so that the file need not be downloaded.
+    """
     if files.scheme(path):
         return f"{path} {files.stamp(path)}"
     return files.sha256(path)

@@ -98,7 +98,11 @@ class GraphCache:
         return self._folder / f"{digest[:32]}{suffix}"
 
     def _store(self, path: Path, function: Function, specs: Specs) -> None:
-        """Traces a function, and writes its graph to `path` and its large weights beside that."""
+        """Traces a function, and writes its graph to the file at `path`.
+
+        Small weights are stored in that file. Large weights go into a separate .tensors file in the
+        same folder.
+        """
         concrete = trace_for_cpu(function, specs)
         stored = tf.compat.v1.GraphDef(library=concrete.graph.as_graph_def().library)
         stored.library.function.append(concrete.function_def)

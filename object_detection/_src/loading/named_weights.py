@@ -1,6 +1,7 @@
-"""Builds a pretrained Hugging Face or TF model zoo detector by name.
+"""Builds a pretrained detector from the Hugging Face hub or the TF model zoo, given its name.
 
-On first use, a COCO detector must find a stop sign in a synthetic image.
+The first time that a COCO detector is built, its downloaded weights are tested: the detector has to
+find a stop sign in a synthetic image, or an error is raised.
 """
 
 from collections.abc import Sequence

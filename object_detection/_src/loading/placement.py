@@ -59,10 +59,17 @@ class Placement:
 def choose_dtype(
     placement: Placement, execution: Execution, findings: Findings, *, predicts_in_bfloat16: bool
 ) -> tf.DType:
-    """Returns the dtype for a model's convolutions and matrix products.
+    """Returns the dtype in which a model runs its convolutions and matrix products in inference.
 
-    The default is bfloat16 if the CPU has instructions for it, and `predicts_in_bfloat16` says that
-    the model gains speed from it. Otherwise 16 bits are used only on request.
+    On a GPU, the dtype is float16 if `execution.mixed_precision` is True, and otherwise float32.
+
+    On a CPU, the dtype is bfloat16 if both of the following hold, and otherwise float32:
+
+    - The CPU has bfloat16 instructions, and TensorFlow uses them, which needs oneDNN to be on.
+    - `execution.mixed_precision` is True, or it is None and `predicts_in_bfloat16` is True.
+
+    `predicts_in_bfloat16` says whether this model runs faster in bfloat16. If mixed precision is
+    requested on a CPU that cannot provide it, a warning is added to `findings`.
     """
     if execution.mixed_precision is False:
         return tf.float32
@@ -74,7 +81,7 @@ def choose_dtype(
         if execution.mixed_precision:
             findings.warn(
                 f"{flag('mixed_precision', True)} has no effect, because this processor has no "
-                "instructions for bfloat16."
+                "instructions for bfloat16, or TensorFlow's oneDNN settings prevent their use."
             )
         return tf.float32
     if execution.mixed_precision or predicts_in_bfloat16:

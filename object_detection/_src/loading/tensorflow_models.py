@@ -76,10 +76,11 @@ def _open_saved_model(path: str, findings: Findings, execution: Execution) -> Ru
 
 
 def _open_folder(path: str, findings: Findings, execution: Execution) -> Runner:
-    """Opens the checkpoint in a folder, or else the folder's SavedModel or frozen graph.
+    """Opens the model in a folder: its checkpoint if it has one, or else its exported graph.
 
-    A checkpoint has priority, so that a run folder still loads its checkpoint after a model has
-    been exported into that folder.
+    The exported graph is a SavedModel or a frozen graph. It is also used, with a warning, if the
+    checkpoint cannot be opened. The checkpoint is preferred so that exporting a model into a
+    training run's folder does not change what that folder loads.
     """
     names = ("saved_model.pb", "saved_model/saved_model.pb", FROZEN_GRAPH)
     graph_paths = (files.join(path, name) for name in names)

@@ -121,12 +121,15 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
 
 
 def _is_newer_than_best(pipeline: Pipeline, folders: list[str]) -> bool:
-    """Returns whether a run's best checkpoint needs its own, older config instead of `pipeline`.
+    """Returns whether `pipeline` is a run's current config, but the checkpoint needs an older one.
 
-    When a run continues with another model or tile size, the checkpoint in `best/` keeps a copy of
-    the config that it was trained with. The result is True if the checkpoint being opened has such
-    a copy, and `pipeline` has the same model settings as the run's current config. `folders` are
-    the folders that may hold the checkpoint's config, nearest first.
+    This happens when training continues with a different model or tile size. The earlier best
+    checkpoint then stays in `best/`, together with a copy of the config that it was trained with.
+
+    Args:
+        pipeline: The config that the caller wants to use. It counts as the run's current config if
+            their `model` blocks are equal.
+        folders: The checkpoint's own folder first, and the run's folder last.
     """
     run = RunFolder(folders[-1])
     if folders[0] != run.best or run.best_config == run.config:

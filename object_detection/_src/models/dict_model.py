@@ -1,6 +1,7 @@
-"""Gives a model upstream's `DetectionModel` methods, which pass dicts of tensors.
+"""Wraps a detector in the `DetectionModel` interface of the original Object Detection API.
 
-Model export and `model_builder.build` use this wrapper.
+That interface's methods exchange dicts of tensors. Model export and `model_builder.build` use this
+wrapper.
 """
 
 from typing import Any

@@ -6,14 +6,14 @@ from object_detection._src.weights import pretrained
 
 
 def fetch_checkpoint(source: str) -> str | None:
-    """Downloads and converts pretrained weights, unless they are already in the cache.
+    """Downloads pretrained weights and converts them to a TensorFlow checkpoint, unless cached.
 
     Args:
         source: A model's name, an hf:// name, a URL, or the path of an archive or safetensors file.
 
     Returns:
-        The path prefix of the checkpoint in the cache. None if `source` is the path of something
-        other than an archive or a safetensors file.
+        The path prefix of the checkpoint in the cache. The result is None if `source` has none of
+        these forms, for example if it is the path of an ordinary checkpoint.
     """
     converters = list(filter(None, (family.converter() for family in FAMILIES)))
     return pretrained.fetch(source, lambda task, size: Counter(task, size).advance, converters)

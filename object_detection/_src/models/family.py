@@ -100,9 +100,10 @@ class Family(abc.ABC):
     def class_weights(
         self, checkpoint: Checkpoint, layout: Layout, names: Mapping[int, str]
     ) -> ClassWeights | None:
-        """Returns initial values for the model's per-class parameters, such as classifier columns.
+        """Returns initial values for the model's per-class weights, such as its classifier's.
 
-        By default, each class copies the parameters of the checkpoint's class with the same name.
+        By default, if the checkpoint was trained on a class of the same name as one of the model's
+        classes, the checkpoint's weights for that class are copied.
 
         Args:
             checkpoint: The checkpoint to fine-tune from.
@@ -125,10 +126,11 @@ class Family(abc.ABC):
         return nms_limits(block)
 
     def set_task(self, block: Any, task: str, keypoint_names: Sequence[str]) -> None:
-        """Edits the model's config, `block`, so that the model has only the heads for `task`.
+        """Edits the model's config, `block`, so that it has only the heads that `task` needs.
 
-        `task` is "boxes", "masks" or "keypoints". `keypoint_names` is used only for "keypoints".
-        This method is called only if the family sets `has_choice_of_task`.
+        `task` says what the model should predict: "boxes" alone, or boxes together with "masks" or
+        "keypoints". `keypoint_names` is used only for "keypoints". A subclass has to implement this
+        method only if it sets `has_choice_of_task` to True.
         """
         raise NotImplementedError
 

@@ -77,14 +77,16 @@ class DetectionNetwork(tf.Module, abc.ABC, Generic[Outputs]):
         """Returns each image's loss terms for the outputs of `predict`, without regularization."""
 
     def evaluation_losses(self, outputs: Outputs, labels: Labels) -> Losses:
-        """Returns each image's loss terms for evaluation.
+        """Returns each image's loss terms and normalizer (such as its object count) for evaluation.
 
-        The caller sums each term over the data set, and divides by the sum of the normalizers (such
-        as object counts), just as training does for a batch.
+        The caller sums each term over the data set, and divides it by the sum of the normalizers.
+        By default, this method returns the same as `loss`, so the data set is treated like one
+        large training batch.
 
-        If `evaluates_loss_by_image` is set, each image's terms are instead divided by that image's
-        own normalizer, so that the caller gets a mean of per-image losses. That mean is higher than
-        the training loss when some images have few objects or none.
+        If `evaluates_loss_by_image` is set, this method divides each image's terms by that image's
+        normalizer, and returns normalizers of 1. The caller then gets the mean of the per-image
+        losses. That mean is higher than the training loss when some images have few objects or
+        none.
         """
         losses = self.loss(outputs, labels)
         if not self.evaluates_loss_by_image:
@@ -160,9 +162,9 @@ class OneStageNetwork(DetectionNetwork[Outputs]):
         return {name: getattr(outputs, name) for name in self.raw_outputs}
 
     def with_raw(self, outputs: Any, raw: Sequence[tf.Tensor]) -> Outputs:
-        """Returns a copy of `outputs` in which the tensors that decoding reads come from `raw`.
+        """Returns a copy of `outputs` with the fields named in `self.raw_outputs` replaced.
 
-        `raw` lists the new tensors in the order of the field names in `self.raw_outputs`.
+        Those fields are the inputs of box decoding. `raw` lists their new values, in that order.
         """
         return outputs._replace(**dict(zip(self.raw_outputs, raw, strict=True)))
 
@@ -191,9 +193,9 @@ class OneStageNetwork(DetectionNetwork[Outputs]):
     def all_candidates(self, outputs: Outputs) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns every predicted box with all its class scores, in the format of `candidates`.
 
-        In some detectors, `candidates` keeps only the heatmap peaks or each box's best class, and a
-        rounding error can change that selection. This method selects nothing, so that an exported
-        model can be compared with the original.
+        This is for comparing an exported model with the original. `candidates` is unsuitable for
+        that, because in some detectors it keeps only the heatmap peaks or each box's best class,
+        and a rounding error can change what is kept.
         """
         return self.candidates(outputs)
 

@@ -42,10 +42,11 @@ class DictAdapter(Generic[_Network, _Outputs]):
         return given["outputs"]
 
     def extra_outputs(self, outputs: _Outputs, found: DetectionBatch) -> Tensors:
-        """Returns architecture-specific entries, such as raw scores, for `postprocess`'s result.
+        """Returns extra outputs, such as raw scores, to add to the dict that `postprocess` returns.
 
-        The entries are merged into the dict of boxes, scores, classes and number of detections, and
-        replace any entry with the same key. `found` holds the detections decoded from `outputs`.
+        That dict always has the boxes, scores, classes and number of detections. A subclass
+        overrides this method to add its architecture's own entries, which replace any standard
+        entry with the same key. `found` holds the detections that were decoded from `outputs`.
         """
         return {}
 

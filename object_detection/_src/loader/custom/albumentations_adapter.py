@@ -1,8 +1,9 @@
-"""Runs an Albumentations pipeline as a function on a `TrainingSample`.
+"""Adapts an Albumentations pipeline, so that it takes and returns a `TrainingSample`.
 
-The pipeline is wrapped in another `Compose`, which sets the format of boxes and keypoints. Boxes
-and keypoints are thus transformed with the image, whatever `bbox_params` and `keypoint_params` the
-user's pipeline has. Of those parameters, only the filters, such as `min_visibility`, are used.
+The user's pipeline is wrapped in an outer `Compose`, which declares the format of our boxes and
+keypoints. So they are transformed with the image, whether or not the user has set `bbox_params` and
+`keypoint_params`. If the user has set those, their filtering options, such as `min_visibility`, are
+kept, and their other options are ignored.
 """
 
 import copy
@@ -155,18 +156,19 @@ def _wrapped_in_compose(pipeline: Any) -> Any:
 
 
 def _with_probes(keypoints: NDArray[Any], size: tuple[int, ...]) -> NDArray[Any]:
-    """Returns a small triangle at each keypoint, from which mirroring can be detected later.
+    """Adds two nearby points to each keypoint, to reveal later whether the image was mirrored.
 
-    This is needed because Albumentations mirrors keypoints without swapping left and right, and
-    does not say when it mirrors. Mirroring reverses the orientation of these triangles.
+    Albumentations mirrors keypoints without swapping left and right ones, and does not report when
+    it mirrors. A keypoint and its two added points form a small triangle, and mirroring changes the
+    order of that triangle's corners between clockwise and anticlockwise.
 
     Args:
         keypoints: [N, K, 2]: x and y in pixels.
         size: The image's height and width.
 
     Returns:
-        [N, K, 3, 2]: x and y, in Albumentations's coordinates, of the keypoint, of a point beside
-        the keypoint, and of a point above or below the keypoint.
+        [N, K, 3, 2]: each triangle's corners as x, y, in Albumentations's coordinates. The corners
+        are the keypoint, a point to its left or right, and a point above or below it.
     """
     last_pixel = np.array(size[::-1]) - 1
     points = keypoints[:, :, np.newaxis] - _PIXEL_CENTRE
@@ -175,9 +177,11 @@ def _with_probes(keypoints: NDArray[Any], size: tuple[int, ...]) -> NDArray[Any]
 
 
 def _visible_points(probes: NDArray[Any]) -> NDArray[np.float32]:
-    """Converts the triangles of `_with_probes` to a list of keypoints for Albumentations.
+    """Flattens points [N, K, 3, 2] into rows of (x, y, index), to pass to Albumentations.
 
-    Each row is x, y and the point's index in the flattened `probes`. NaN points are left out.
+    `probes` holds each keypoint with the two nearby points that `_with_probes` added. Points with
+    NaN coordinates, which are not visible, are left out. The index is a point's position among all
+    N * K * 3 points, and identifies the point in Albumentations's output.
     """
     points = probes.reshape(-1, 2)
     indices = np.flatnonzero(~np.isnan(points).any(axis=1))
@@ -185,11 +189,16 @@ def _visible_points(probes: NDArray[Any]) -> NDArray[np.float32]:
 
 
 def _moved_keypoints(probes: NDArray[Any], listed: Any, sample: TrainingSample) -> NDArray[Any]:
-    """Returns keypoints [N, K, 2] after the pipeline, with left and right swapped if it mirrored.
+    """Extracts the transformed keypoints [N, K, 2] from an Albumentations pipeline's output.
+
+    If the pipeline mirrored the image, left and right keypoints, such as the two eyes, swap places.
+    If such pairs exist and it cannot be told whether the image was mirrored, all keypoints are NaN.
 
     Args:
-        probes: The result of `_with_probes`, before the pipeline.
-        listed: The pipeline's output for the keypoints `_visible_points(probes)`.
+        probes: [N, K, 3, 2]: the original keypoints, each with the two nearby points that
+            `_with_probes` added to reveal mirroring.
+        listed: Those points after the pipeline, as rows of x, y and the point's index in the
+            flattened `probes`.
         sample: The sample before the pipeline.
     """
     listed = np.reshape(listed, [-1, 3])
@@ -221,10 +230,15 @@ def _box_around(mask: NDArray[Any]) -> list[int]:
 
 
 def _separate_copies(sample: TrainingSample, rows: NDArray[Any]) -> None:
-    """Crops masks and keypoints to their own box, in place, for objects that were duplicated.
+    """Restricts the mask and keypoints of each copy of a duplicated object to that copy's box.
 
-    Albumentations duplicates objects at a reflecting border, and in `RandomGridShuffle`. `rows` has
-    the original row of each of the sample's objects.
+    Albumentations turns one box into several at a reflecting border, and in `RandomGridShuffle`.
+    The copies then all have the same mask and keypoints. Outside a copy's box, this function clears
+    the mask and sets the keypoints to NaN.
+
+    Args:
+        sample: The augmented sample, which is changed in place.
+        rows: For each object in `sample`, the index that the object had before augmentation.
     """
     for index in np.flatnonzero(np.bincount(rows)[rows] > 1):
         box = sample.xyxy[index]

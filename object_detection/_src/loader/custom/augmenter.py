@@ -27,11 +27,14 @@ class Augmenter:
     keypoint_flip_order: Sequence[int] = ()  # Empty if no keypoints swap in a mirror image.
 
     def __call__(self, original: ArraySample, seed: int, position: int) -> ArraySample:
-        """Returns the augmented sample for a position in the stream of training examples.
+        """Applies the user's augmentations to `original`, and returns the augmented sample.
+
+        Their random numbers depend on `seed` and on `position`, which is the sample's index in the
+        sequence of all training examples.
 
         Raises:
-            UserError: If an augmentation raises an exception, which is then the error's cause, or
-                returns something other than a valid sample.
+            UserError: If an augmentation returns an invalid sample, or raises an exception. That
+                exception is chained as the `UserError`'s cause.
         """
         sample = self._as_training_sample(original)
         for index in range(len(self.augmentations)):

@@ -20,7 +20,10 @@ GivenAugmentations = Callable[..., Any] | Sequence[Callable[..., Any]]
 
 @dataclass(frozen=True)
 class PythonAugmentation:
-    """A user's augmentation function, with the name and settings that a run records for it."""
+    """A user's augmentation function, with its name and a text description of its parameters.
+
+    The description lets a resumed training run notice that the augmentation has changed.
+    """
 
     function: SampleFunction
     name: str  # For messages.

@@ -17,17 +17,20 @@ _REMOVAL_ADVICE = "To remove objects from all arrays together, return sample[kee
 def checked(
     returned: object, *, given: TrainingSample, num_classes: int, num_regions: int
 ) -> TrainingSample:
-    """Validates an augmentation function's result, and returns it with its labels clipped.
+    """Validates the sample that a user's augmentation returned, and clips its boxes to the image.
+
+    Returns the clipped sample, without the objects and keypoints that lie outside the image.
 
     Args:
-        returned: What the function returned.
-        given: A shallow copy of the function's argument, which shows whether the sample had masks
-            and keypoints.
+        returned: What the augmentation returned.
+        given: A shallow copy of the sample that was passed to the augmentation. If it has masks or
+            keypoints, `returned` must have them too.
         num_classes: The model's number of classes.
-        num_regions: The number of ignored regions in the image.
+        num_regions: The number of regions in the image that the loss ignores, such as crowds. They
+            have the class ids -1 to -`num_regions`.
 
     Raises:
-        UserError: If the result is not a valid sample.
+        UserError: If `returned` is not a valid sample.
     """
     if not isinstance(returned, TrainingSample):
         raise UserError(
@@ -53,7 +56,9 @@ def checked(
     if returned.weights is not None:
         sample.weights = _array(returned.weights, "weights", (len(xyxy),)).astype(float)
         if not (np.isfinite(sample.weights) & (sample.weights >= 0)).all():
-            raise UserError(f"sample.weights is {sample.weights}. Each weight must be 0 or more.")
+            raise UserError(
+                f"sample.weights is {sample.weights}. Each weight must be finite, and 0 or more."
+            )
     return clipped(sample)
 
 
@@ -91,14 +96,20 @@ def _checked_boxes(values: Any) -> NDArray[Any]:
     is_valid = np.isfinite(xyxy).all(axis=1) & (xyxy[:, 2:] >= xyxy[:, :2]).all(axis=1)
     if not is_valid.all():
         raise UserError(
-            f"sample.xyxy holds the box {xyxy[~is_valid][0].round(1).tolist()}. A box is xmin, "
-            "ymin, xmax, ymax, so a flip must also swap the two edges."
+            f"sample.xyxy holds the invalid box {xyxy[~is_valid][0].round(1).tolist()}. A box "
+            "must be four finite numbers, xmin, ymin, xmax, ymax, with xmin <= xmax and "
+            "ymin <= ymax. If the augmentation flips the image, it must also swap xmin with xmax "
+            "(horizontal flip) or ymin with ymax (vertical flip)."
         )
     return xyxy
 
 
 def _array(values: Any, name: str, shape: tuple[int | None, ...]) -> NDArray[Any]:
-    """Returns the sample's field `name` as a numeric array of `shape` (None: any length)."""
+    """Converts `values` to a NumPy array, and checks that it is numeric and has the given shape.
+
+    A None at the start of `shape` allows any number of rows. If the check fails, a `UserError` is
+    raised, which refers to the values as `sample.<name>`.
+    """
     try:
         array = np.asarray(values)
     except ValueError:  # The rows differ in length.

@@ -14,8 +14,8 @@ PER_OBJECT = ("xyxy", "classes", "masks", "keypoints", "weights")
 class TrainingSample:
     """A training image and its labels, which an augmentation function takes and returns.
 
-    The arrays are copies, so a function may change them in place or replace them. Indexing with a
-    boolean array or a list of indices selects objects in all of the arrays together. After the
+    The arrays are copies, so a function may change them in place or replace them. To keep only some
+    objects, return `sample[keep]`, where `keep` is a boolean array or a list of indices. After the
     function returns, boxes are clipped to the image, and those that lie outside it are dropped.
 
     Attributes:
@@ -26,8 +26,8 @@ class TrainingSample:
         masks: bool [N, H, W], or None if the model learns no masks.
         keypoints: [N, K, 2]: x and y in pixels, NaN if not visible. None if the model learns none.
         weights: [N]: each object's weight in the loss, or None if all of them are 1.
-        keypoint_flip_order: The order of the K keypoints in a mirror image, in which left and
-            right have swapped: `keypoints[:, keypoint_flip_order]`.
+        keypoint_flip_order: K indices that swap each left keypoint with its right counterpart.
+            After mirroring the image, reorder the keypoints as `keypoints[:, keypoint_flip_order]`.
 
     Example:
         def darken(sample, rng):

@@ -19,9 +19,10 @@ if TYPE_CHECKING:
 
 
 class AnchorFreeFamily(Family):
-    """Builds and configures the anchor-free detector, which presets such as `small` use.
+    """Builds and configures the anchor-free detector.
 
-    The original Object Detection API has no such model.
+    This is the architecture of ready-made model configs (presets) such as `small`. The original
+    Object Detection API has no such model.
     """
 
     name = "anchor_free"

@@ -1,12 +1,12 @@
-"""The anchor-free detector's loss, with the matching of feature map cells to objects.
+"""The anchor-free detector's loss, including the matching of feature map cells to objects.
 
-Cells are matched to objects by how well they currently predict them. This is the task-aligned
-assignment of Feng et al. 2021. A matched cell's class target is not 1, but a score based on the IoU
-of the cell's predicted box (Li et al. 2020). NMS therefore keeps the best localized box, and not
-merely the box with the most certain class.
+Each object is matched to the cells whose current predictions fit that object best. This is the
+task-aligned assignment of Feng et al. 2021. A matched cell's class target is not 1, but a score
+based on the IoU of the cell's predicted box (Li et al. 2020). NMS therefore keeps the best
+localized box, and not merely the box with the most certain class.
 
-Boxes are ymin, xmin, ymax, xmax, as fractions of the padded image. B counts images, A cells, N
-objects and C classes.
+Boxes are ymin, xmin, ymax, xmax, as fractions of the padded image. In tensor shapes, B is the
+number of images, A of cells, N of objects and C of classes.
 """
 
 from dataclasses import dataclass

@@ -38,10 +38,11 @@ def adapt_config(
     budget: Budget,
     findings: Findings,
 ) -> None:
-    """Adjusts an anchor-free preset's `config`, in place, to the training images and budget.
+    """Adjusts an anchor-free preset's `config`, in place, to the training images and time budget.
 
-    This sets the input size and the maximum number of detections. A run that is likely to overfit,
-    because it has few objects or time for many epochs, also gets stronger augmentation.
+    This sets the input size and the maximum number of detections. It also strengthens the
+    augmentation in two cases in which overfitting is likely: if the data set has few objects, and
+    if the time budget allows many epochs. In the second case, it sets the weight decay too.
     """
     model = config.model.anchor_free
     training = config.train_config
@@ -70,8 +71,8 @@ def affordable_epochs(images: Sequence[CheckedSample], budget: Budget) -> float:
 def objects_are_large_enough(images: Sequence[CheckedSample]) -> bool:
     """Returns whether the objects are large enough for the `small` preset to detect well.
 
-    The objects' size in pixels is measured at the largest input size that may be chosen for the
-    preset.
+    The result is True if an input of at most 400 x 400 pixels is enough for the objects to reach
+    the minimum sizes in `_MIN_SIDE_BY_QUANTILE`.
     """
     return side_for_objects(images, _MIN_SIDE_BY_QUANTILE) <= _MOST_ENLARGEMENT * _SMALL_SIDE
 

@@ -56,16 +56,19 @@ def resnet_variant(kind: FeatureType) -> Variant:
 
 
 def overridden(default: Style, own: Style, kind: FeatureType) -> Style:
-    """Returns the backbone's hyperparameters when the config overrides the backbone's defaults.
+    """Returns the backbone's layer hyperparameters for a config that replaces the default ones.
 
-    A config does that by setting `override_base_feature_extractor_hyperparams`.
+    This applies if the config sets `override_base_feature_extractor_hyperparams`. The backbone then
+    uses the config's hyperparameters, `own`, except that no bias is forced on its convolutions.
+
+    A backbone from timm keeps the activation and the batch norm settings of `default`, because its
+    pretrained weights depend on them. Of the config's batch norm settings, such a backbone takes
+    only `decay` and `frozen`.
 
     Args:
         default: The hyperparameters that the backbone's published weights were trained with.
         own: The config's `conv_hyperparams`, which must include batch norm.
-        kind: The feature extractor type. For a timm backbone, the activation and batch norm come
-            from `default`, so that the pretrained weights still fit. Only batch norm's `decay` and
-            `frozen` settings still come from `own`.
+        kind: The feature extractor type, which says whether the backbone is from timm.
     """
     problem = (
         "these hyperparameters also apply to the backbone, which needs batch normalization. Add a "

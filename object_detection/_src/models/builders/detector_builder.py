@@ -1,4 +1,7 @@
-"""Builds a detector, its image resizer and its checkpoint keys from a config's `model` block."""
+"""Builds a detector and its image resizer from a config's `model` block.
+
+The result also says under which key each layer's weights are stored in a checkpoint.
+"""
 
 import contextlib
 from dataclasses import dataclass, replace

@@ -25,9 +25,9 @@ class FeatureType:
 
     @property
     def keras(self) -> bool:
-        """Whether the feature extractor follows upstream's TF2 (Keras) models, and not TF1's.
+        """False for the feature extractors of upstream's TF1 models, and True for all others.
 
-        This is also true for the types whose pretrained weights come from timm.
+        The others are those of upstream's TF2 (Keras) models, and those with weights from timm.
         """
         return self.origin != "tf1"
 
@@ -43,14 +43,17 @@ RESNET_DEPTHS: dict[Origin, tuple[int, ...]] = {
 def timm_backbone_types(
     family: str, pattern: str, *, with_resnets: bool = False
 ) -> Iterator[tuple[str, FeatureType]]:
-    """Yields a (name, `FeatureType`) pair, with an FPN neck, for each backbone in `BACKBONES`.
+    """Yields a `feature_extractor.type` name and its `FeatureType` for each timm backbone.
+
+    The backbones are those in `BACKBONES`. Each type combines its backbone with an FPN.
 
     Args:
         family: The detector architecture's name, such as "ssd".
         pattern: The template for the `feature_extractor.type` names, with `{}` in place of the
             backbone's name.
-        with_resnets: Whether to include the ResNet backbones. The architectures that upstream also
-            has pass False, because they list their ResNets separately, under upstream's names.
+        with_resnets: Whether to include the ResNet backbones. Architectures from the original
+            Object Detection API, such as SSD, pass False, because they list their ResNet types
+            separately, under that API's names.
     """
     resnets = {f"resnet{depth}" for depth in RESNET_DEPTHS["timm"]}
     for name in BACKBONES:

@@ -9,7 +9,11 @@ from object_detection.protos import losses_pb2
 
 
 def build_box_loss(config: losses_pb2.LocalizationLoss) -> losses.Loss:
-    """Returns the configured box loss, a function of (prediction - target) and loss weights."""
+    """Returns the configured box loss function: smooth L1, L2 or L1.
+
+    The function takes two tensors: the differences between predictions and targets, and their
+    weights in the loss.
+    """
     name, options = chosen(config, "localization_loss")
     if name == "weighted_smooth_l1":
         return functools.partial(losses.smooth_l1, delta=options.delta)

@@ -118,9 +118,10 @@ class KeypointLoss:
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Computes the regression loss of a head that predicts vectors from cells to keypoints.
 
-        For each keypoint, the loss covers the feature map cells within `self.radius` of an origin
-        cell, which holds either the keypoint itself or the object's centre. Each such cell should
-        predict the vector from itself to the keypoint.
+        For each keypoint, the feature map cells within `self.radius` of an origin cell are trained
+        to predict the vector from their own position to the keypoint. For the offset head, the
+        origin is the cell that contains the keypoint. For the regression head, it is the cell that
+        contains the object's centre.
 
         Args:
             offsets: [B, h, w, 2 or 2 * K]: the predicted vectors (y, x).
@@ -166,13 +167,13 @@ def _offsets_at(offsets: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
 
 
 def _cells_in_boxes(objects: Objects, is_selected: tf.Tensor, heatmaps: tf.Tensor) -> tf.Tensor:
-    """Returns a bool mask [B, h, w, K] of the heatmap cells inside any selected object's box.
+    """Returns a bool mask [B, h, w, K] of the heatmap cells that lie in the boxes of some objects.
 
-    Each of the K keypoints has its own selection of objects.
+    Channel k of the mask covers the box of every object n for which `is_selected[b, n, k]` is true.
 
     Args:
         objects: The ground truth.
-        is_selected: bool [B, N, K]: whether object n is selected for keypoint k.
+        is_selected: bool [B, N, K], for N objects and K keypoints.
         heatmaps: [B, h, w, K]. Only the height and width are used.
     """
 

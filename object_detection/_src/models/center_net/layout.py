@@ -32,9 +32,9 @@ def center_net_layout(model: CenterNet) -> Layout:
 def _hourglass_layers(blocks: list[Block]) -> Iterator[StoredLayer]:
     """Yields each layer of an hourglass network, including its stem, with its checkpoint path.
 
-    All these layers are marked as `Part.BACKBONE`, although the hourglasses are built as a neck,
-    because the published ExtremeNet checkpoint, which serves as the pretrained backbone, has
-    weights for all of them.
+    The model runs the hourglasses as its neck, but their layers are marked as `Part.BACKBONE` here.
+    The reason is that the pretrained backbone weights, which are the published ExtremeNet
+    checkpoint, include these layers.
     """
     for block in blocks:
         path = block.conv.scope.removeprefix(hourglass.SCOPE)

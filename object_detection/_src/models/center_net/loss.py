@@ -48,11 +48,11 @@ class Objects(NamedTuple):
 
 
 def counts_in_loss(heat: tf.Tensor, is_ignored: tf.Tensor) -> tf.Tensor:
-    """Returns a bool mask of the heatmap cells that count in the loss.
+    """Returns a bool mask of the heatmap cells that the loss is computed on.
 
-    `heat` is the target heatmap, and `is_ignored` marks the cells in regions such as crowd boxes. A
-    marked cell is left out, unless its target value is high because the cell is near a labelled
-    peak.
+    `is_ignored` marks the cells in regions such as crowd boxes, and `heat` is the target heatmap. A
+    cell is included if it is not marked. A marked cell is included only if it is close to a
+    labelled point, which means that its target is at least `_MIN_PEAK_TARGET`.
     """
     return ~is_ignored | (heat >= _MIN_PEAK_TARGET)
 

@@ -130,7 +130,9 @@ class CenterNet(OneStageNetwork[CenterNetOutputs]):
     def _loss_terms(self, outputs: CenterNetOutputs, objects: Objects) -> dict[str, tf.Tensor]:
         """Returns each image's loss [B] by head name, for the predictions on one feature map.
 
-        The terms are scaled so that dividing by the batch's number of objects normalizes them all.
+        The caller later divides every loss by the number of objects in the batch. That suits the
+        box losses, which are sums. The mask and keypoint losses are already means, so they are
+        multiplied by the number of objects here, to cancel that division.
         """
         sums: Sums = {}
         if self.tasks.masks:
@@ -233,9 +235,10 @@ class CenterNet(OneStageNetwork[CenterNetOutputs]):
     def all_candidates(self, outputs: CenterNetOutputs) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the box [B, h * w, 4] and scores [B, h * w, C] of every heatmap cell.
 
-        Unlike `candidates`, this does not select the heatmap's peaks. Use it to compare an exported
-        model with the original, because a rounding error can move a peak to another cell where
-        neighbouring scores nearly tie. Boxes are fractions of the padded image.
+        Boxes are fractions of the padded image. Unlike `candidates`, this method does not keep only
+        the heatmap's peaks. That makes it suitable for comparing an exported model with the
+        original: if two neighbouring cells have almost equal scores, a rounding error can change
+        which of them is the peak.
         """
         frame = tf.cast(tf.tile(outputs.image_size, [2]), tf.float32)
         batch = shape_of(outputs.centers)[0]

@@ -1,4 +1,7 @@
-"""Removes mask and keypoint blocks from a CenterNet config if their heads cannot be built."""
+"""Removes mask and keypoint settings from a CenterNet config if they cannot be used.
+
+For example, the mask settings are removed if the checkpoint has no weights for a mask head.
+"""
 
 from collections.abc import Collection
 from typing import Any
@@ -30,9 +33,11 @@ def has_heads(keys: Collection[str], task: str) -> bool:
 def drop_unusable_tasks(block: Any, keys: Collection[str] | None, findings: Findings) -> None:
     """Removes the mask and keypoint settings that cannot be used from a `center_net` config.
 
-    A field such as `mask_estimation_task` is removed if the checkpoint has no weights for its
-    heads. `keypoint_estimation_task` is also removed if the keypoint label map is not found. If
-    that label map is found, its classes are copied into `block`.
+    If there is a checkpoint, each optional task, such as `mask_estimation_task`, is removed unless
+    the task is supported and the checkpoint has weights for its heads.
+
+    A remaining `keypoint_estimation_task` needs the label map file that lists the keypoints. If the
+    file exists, its classes are copied into `block`. Otherwise that task is removed too.
 
     Args:
         block: The config's `center_net` block, which is changed in place.

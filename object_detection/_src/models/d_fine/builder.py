@@ -95,8 +95,9 @@ def build_d_fine(config: DFine, channels: int) -> tuple[DFineNetwork, Layout]:
 def _layout(network: DFineNetwork) -> Layout:
     """Returns each layer that has weights, paired with the layer's keys in a checkpoint.
 
-    Layers whose weights have one column per class get `first_class=0`, which says that the class
-    columns start at index 0.
+    The class heads and the denoising queries' class embeddings have one weight column per class.
+    They are marked with `first_class=0`, meaning that column 0 belongs to the first class and not
+    to the background.
     """
     proposer = network.proposer
     refiner = network.refiner

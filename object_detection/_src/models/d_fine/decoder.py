@@ -82,7 +82,8 @@ def _anchors(height: int, width: int, index: int) -> NDArray[np.float32]:
 class RefinementLayer(tf.Module):
     """A decoder layer: self-attention, gated deformable cross-attention and a feed-forward network.
 
-    Each layer also owns the heads that predict edges, classes and box quality from its output.
+    The layer also holds three prediction heads, which read its output. They predict the offsets of
+    a box's four edges, the class logits, and a score for how well the box is localized.
     """
 
     def __init__(
@@ -154,9 +155,9 @@ class RefinementLayer(tf.Module):
 class Refiner(tf.Module):
     """The stack of decoder layers, which refines each query's box layer by layer.
 
-    The first layer regresses an initial box. The correction to each of that box's four edges is a
-    probability distribution over offsets. Every layer, including the first, adds a residual to the
-    logits of those distributions.
+    The first layer regresses an initial box. Each edge of that box is then moved by an offset,
+    which is predicted as a probability distribution over a fixed set of values. Every layer,
+    including the first, updates these four distributions by adding to their logits.
     """
 
     def __init__(

@@ -71,9 +71,10 @@ class DFineLoss:
         return Losses(terms, normalizer=num_objects)
 
     def targets(self, predictions: Sequence[Prediction], labels: Labels) -> list[QueryTargets]:
-        """Matches each prediction's queries to the ground truth, and returns their targets.
+        """Returns the queries' training targets for each of the decoder outputs in `predictions`.
 
-        The predictions are stacked along the batch axis, so that one call matches them all.
+        Each output's queries are matched to the ground-truth objects independently. For speed, the
+        outputs are concatenated along the batch axis and passed to the matcher in one call.
         """
         boxes = tf.concat([prediction.center_boxes for prediction in predictions], axis=0)
         logits = tf.concat([prediction.logits for prediction in predictions], axis=0)
@@ -147,10 +148,12 @@ class DFineLoss:
     ) -> tf.Tensor:
         """Returns each image's loss [B] on the box edge distributions, summed over the layers.
 
-        The loss is `edge_loss` plus `distillation_loss`, in which the last decoder layer is the
-        teacher of the others. `predictions` holds the initial boxes, followed by one prediction for
-        each decoder layer. The distillation loss, which is already a mean, is multiplied by
-        `num_objects` to cancel the later division by that number.
+        `predictions` holds the initial boxes, followed by one prediction for each decoder layer.
+        Every layer gets `edge_loss`. Every layer but the last also gets `distillation_loss`, with
+        the last layer as its teacher.
+
+        The result is later divided by `num_objects`. The distillation loss is already a mean, so it
+        is multiplied by `num_objects` here, to cancel that division.
         """
         first, *layers = predictions
         pairs = list(zip(layers, targets[1:], strict=False))

@@ -98,7 +98,8 @@ def adapt_config(
 def suits(images: Sequence[CheckedSample], budget: Budget) -> bool:
     """Returns whether DETR is a good choice of model for this data set, when training on a CPU.
 
-    That needs large objects, few objects per image, and enough time to train at a large input size.
+    The result is True if the objects are large, no image has more than `_MAX_OBJECTS` of them, and
+    the time budget allows an input side of at least `_MIN_ACCURATE_SIDE` pixels.
     """
     _, max_side = _CPU_SIDES
     return (

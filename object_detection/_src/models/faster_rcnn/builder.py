@@ -118,10 +118,10 @@ def _pooling(config: faster_rcnn_pb2.FasterRcnn) -> Pooling:
 
 
 def _c4_features(config: faster_rcnn_pb2.FasterRcnn, kind: FeatureType, channels: int) -> _Features:
-    """Builds a C4 feature extractor, which gives a single feature map and has no FPN.
+    """Builds Faster R-CNN's original (C4) feature extractor, which has no FPN.
 
-    The region proposal network reads the backbone's fourth stage. The backbone's last stage is
-    split off, and runs in the detector's second stage instead.
+    The backbone is split in two. Its layers up to level 4 compute a single feature map, which the
+    region proposal network reads. Its remaining layers go to the detector's box head.
     """
     extractor = config.feature_extractor
     frozen = not extractor.batch_norm_trainable
@@ -246,7 +246,11 @@ def _proposal_network(
 def _position_sensitive_head(
     predictor: Any, layers: list[Layer], inputs: int, num_classes: int
 ) -> PositionSensitiveHead:
-    """Builds R-FCN's head on the second stage's `layers`, whose output has `inputs` channels."""
+    """Builds R-FCN's position-sensitive box and class head from its config, `predictor`.
+
+    `layers` is the backbone's last stage, which the head runs first. `inputs` is the channel count
+    of that stage's output.
+    """
     bins = (predictor.num_spatial_bins_height, predictor.num_spatial_bins_width)
     crop = (predictor.crop_height, predictor.crop_width)
     require(
@@ -284,7 +288,10 @@ def _mask_head(predictor: Any, inputs: int, num_classes: int) -> MaskHead:
 
 
 def _second_stage(config: faster_rcnn_pb2.FasterRcnn) -> SecondStage:
-    """Builds the second stage's score converter, NMS and loss, and reads all the loss weights."""
+    """Builds the second stage's score converter, NMS and loss.
+
+    The result also holds the config's loss weights for both stages.
+    """
     class_loss: losses.Loss = losses.SoftmaxLoss()
     if config.second_stage_classification_loss.ListFields():
         class_loss = losses_builder.build_class_loss(config.second_stage_classification_loss)

@@ -173,8 +173,9 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
     def _mask_inputs(self, outputs: FasterRcnnOutputs, mode: Mode) -> tuple[Regions, tf.Tensor]:
         """Returns the regions that the mask head runs on, and their features [B * M, h, w, ...].
 
-        In inference, the M regions of an image are its final detections. In training, they are the
-        first M of the sampled proposals, which include all proposals that match an object.
+        In inference, an image's M regions are its final detections. In training, they are the first
+        M of the proposals that were sampled for the second stage. Those M include every sampled
+        proposal that matches an object, because the sampler puts the matching proposals first.
         """
         if mode.training:
             # Only positive regions have a mask target, and the sampler puts the positives first.

@@ -171,13 +171,17 @@ class ProposalNetwork(tf.Module):
 def _may_be_negative(outputs: ProposalOutputs, labels: Labels) -> tf.Tensor | bool:
     """Returns bool [B, A]: the anchors that may be sampled as background if they match no object.
 
-    An anchor is excluded in two cases. First, its centre is in a crowd region. Second, its centre
-    is in a region where only some classes are unlabelled, and the RPN classifies the anchor as an
-    object. If the labels have no ignored regions, the result is simply True.
+    If the labels have no ignored regions, the result is the scalar True. Otherwise, an anchor is
+    false in either of two cases:
 
-    The second case depends on the RPN's prediction, because excluding every anchor in such a region
-    would leave no negatives when all images lack labels for some class. The RPN may keep some false
-    positives as a result, but the second stage, which predicts classes, rejects them.
+    1. Its centre is in a region where all classes are ignored, such as a crowd.
+    2. Its centre is in a region where objects of some classes may be unlabelled, and the RPN
+       currently predicts that the anchor is an object.
+
+    The second case does not exclude all anchors in the region, because the region can be a whole
+    image. If every image lacked labels for some class, no background anchors would be left. The
+    price is that the RPN is not penalized for some false positives, but the second stage, which
+    predicts classes, rejects those.
     """
     centers, _ = box_ops.to_centers(outputs.anchors)
     is_ignored = labels.ignored_at(centers)

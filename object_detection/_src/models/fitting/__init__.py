@@ -1,1 +1,1 @@
-"""Helpers with which model families adapt a config to the data and the time budget."""
+"""Adapts a model's config, such as its input size, to the training data and the time budget."""

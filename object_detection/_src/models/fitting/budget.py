@@ -21,9 +21,9 @@ class Budget:
     Attributes:
         seconds: The time limit, or None if the run is limited by a number of steps instead.
         has_gpu: Whether the run trains on a GPU.
-        measured_gflops: The CPU's measured GFLOP/s in a large matmul. If it is None, the speed is
-            estimated from the CPU's core count and instruction set. A run without a time limit uses
-            None, so that the same command always gives the same model.
+        measured_gflops: The CPU's speed in GFLOP/s, measured on a large matmul. If it is None, the
+            speed is estimated from the CPU's core count and instruction set. It is None for a run
+            without a time limit, so that timing noise cannot change the model's settings.
         input_size: The model's input height and width, if the user has chosen them.
         num_evaluation_images: The number of images in one evaluation.
     """

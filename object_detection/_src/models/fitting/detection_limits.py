@@ -12,21 +12,25 @@ _MAX_QUERIES = 8192  # The largest `num_queries` that `bounds` accepts.
 
 
 def detection_limits(config: Any) -> dict[str, int]:
-    """Returns the limits on detections per image in a pipeline config, by field name.
+    """Returns the config fields that cap the number of detections per image, as {name: value}.
 
-    `max_detections_per_class` applies to each class separately. Every other limit applies to all
-    classes together.
+    Examples are `max_total_detections` and `num_queries`. The value of `max_detections_per_class`
+    applies to each class separately. Every other value applies to all classes together.
     """
     family, block = family_of(config.model)
     return {name: getattr(message, name) for message, name in family.detection_limits(block)}
 
 
 def raise_detection_limits(config: Any, most_objects: int) -> None:
-    """Increases a config's limits on detections, for images with up to `most_objects` objects.
+    """Increases the maximum number of detections per image in `config`, to suit crowded images.
 
-    The config is changed in place, and no limit is lowered. Configs for the original Object
-    Detection API's architectures, such as SSD, are left unchanged, so that their results stay the
-    same as with that API.
+    `most_objects` is the largest number of objects in one image. NMS's `max_total_detections` and
+    `max_detections_per_class` are raised, in place, to twice that number. D-FINE's `num_queries` is
+    raised to 1.25 times that number, but to at most 8192. A value that is already higher is kept.
+
+    DETR's `num_queries` is never changed, because its queries are pretrained. Configs for the
+    original Object Detection API's architectures, such as SSD, are not changed at all, so that they
+    give the same results as with that API.
     """
     if is_upstream_family(config):
         return

@@ -1,7 +1,7 @@
 """Chooses how many stages of a pretrained detector to freeze, to fit the time budget.
 
-The frozen stages' output can be computed once and cached. This module also chooses for how many
-augmented copies ("views") of each image that output is cached.
+To save time, training can run the frozen stages once on a few augmented copies ("views") of each
+image, and cache their output. This module also chooses the number of those copies.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,11 @@ _MEMORY_SHARE = 0.25
 
 
 class FreezingChoice(NamedTuple):
-    """A candidate value of `frozen_stages`, with its FLOPs and cache size for one image."""
+    """One option for how many of a model's stages to freeze, with the costs of that option.
+
+    The costs are per image: the GFLOPs of the frozen and of the trained layers, and the bytes that
+    are needed to cache the frozen stages' output.
+    """
 
     frozen_stages: int
     trains: str  # The layers that are trained, in words for the user.
@@ -40,9 +44,11 @@ def choose_freezing(
 ) -> None:
     """Sets how many stages of the model are frozen, according to the device and the time budget.
 
-    On a GPU, the first of `choices` is used. On a CPU, the first choice whose `min_epochs` fit in
-    the budget is used, or the last choice if none fits. On a CPU, this may also set `stored_views`:
-    the number of augmented copies of each image for which the frozen stages' output is cached.
+    On a GPU, the first of `choices` is used. On a CPU, the function takes the first choice that can
+    train for at least its `min_epochs` within the budget, or the last choice if none can.
+
+    On a CPU, if the choice caches the frozen stages' output, `train_config.stored_views` is set
+    too. That is the number of augmented copies of each image whose output is cached.
 
     Args:
         config: The pipeline config, which is changed in place.
@@ -66,10 +72,12 @@ def choose_freezing(
 
 
 def _views(choice: FreezingChoice, num_images: int, budget: Budget) -> int:
-    """Returns for how many augmented copies of each image to cache the frozen stages' output.
+    """Returns the number of augmented copies of each image whose frozen features are cached.
 
-    The number is limited by time and memory. It is at least 1, because caching one copy costs no
-    more than the first epoch would cost anyway. It is 0 only if `choice` does not use the cache.
+    Frozen features are the output of the model's frozen stages. If `choice` does not cache them,
+    the result is 0. Otherwise it is as many copies as time and memory allow, from 1 to
+    `_MAX_VIEWS`. One copy is always affordable, because the first epoch has to run the frozen
+    stages anyway.
     """
     if not choice.feature_bytes:
         return 0
@@ -81,8 +89,8 @@ def _views(choice: FreezingChoice, num_images: int, budget: Budget) -> int:
 def _epochs(choice: FreezingChoice, num_images: int, budget: Budget) -> float:
     """Estimates how many training epochs fit in the CPU time budget with this freezing choice.
 
-    The cost of running the frozen stages to fill the feature cache, and for one evaluation, is
-    subtracted from the budget first.
+    Two one-off costs are first subtracted from the budget: running the frozen stages on the
+    training images to cache their output, and running those stages once on the evaluation images.
     """
     views = _views(choice, num_images, budget)
     frozen_passes = views * num_images + budget.num_evaluation_images

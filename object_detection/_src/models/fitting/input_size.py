@@ -12,15 +12,16 @@ _STRIDE = 32  # The input's height and width are multiples of this many pixels.
 
 
 def side_for_objects(images: Sequence[CheckedSample], pixels: Mapping[float, int]) -> float:
-    """Returns the side of the smallest square input at which objects reach given pixel sizes.
+    """Returns how large a square model input must be for the objects to span enough pixels.
 
     An object's size is the square root of its box's area, after the image is resized to the input.
-    A class's size is the median size of its objects. `pixels` sets the minimum sizes.
+    A class's size is the median size of its objects. The result is the smallest side of the input,
+    in pixels, at which the classes' sizes meet every minimum in `pixels`.
 
     Args:
         images: The training images.
-        pixels: Maps a quantile of the class sizes to its minimum size in pixels. `{0.5: 48}` asks
-            that the median class be at least 48 pixels in size.
+        pixels: The minimum sizes in pixels, keyed by a quantile of the classes' sizes. For example,
+            `{0.5: 48}` requires the median of the classes' sizes to be at least 48 pixels.
     """
     sizes_by_class = collections.defaultdict(list)
     for image in images:
@@ -39,17 +40,17 @@ def side_for_objects(images: Sequence[CheckedSample], pixels: Mapping[float, int
 def input_size(
     images: Sequence[CheckedSample], wanted: float, *, least: float, most: float
 ) -> tuple[int, int]:
-    """Returns an input height and width with the images' median aspect ratio, in multiples of 32.
+    """Chooses a model's input height and width, both multiples of 32, for the training images.
 
-    The area is chosen as that of a square. `wanted`, `least` and `most` all refer to the side of
-    that square, in pixels.
+    First the side of a square is chosen, in pixels, from `wanted`, `least` and `most`. The input
+    then gets about the same area as that square, but with the images' median aspect ratio.
 
     Args:
         images: The training images.
-        wanted: The preferred side. If the median image is smaller, its size is used instead, to
-            avoid upscaling.
-        least: The smallest side, which applies even if the images are smaller.
-        most: The largest side.
+        wanted: The square's preferred side. To avoid upscaling, it is reduced if the square would
+            have more pixels than the median image.
+        least: The square's smallest allowed side, which applies even if the images are smaller.
+        most: The square's largest allowed side.
     """
     sizes = np.array([image.picture.size for image in images])
     native_side = np.median(np.sqrt(sizes.prod(axis=1)))

@@ -109,9 +109,9 @@ def _build_refiner(config: OwlVit.CropRefiner, num_classes: int) -> CropRefiner:
 def _refiner_layout(refiner: CropRefiner, config: OwlVit.CropRefiner) -> Layout:
     """Returns the layers of the crop refiner (OWL-ViT's second stage) with their checkpoint keys.
 
-    Each layer's learning rate is multiplied by `config.learning_rate_factor`. If the fine-tune
-    checkpoint lacks the refiner's backbone, that backbone is loaded from
-    `config.backbone_checkpoint` instead.
+    The result also records two training settings. Every layer's learning rate is to be multiplied
+    by `config.learning_rate_factor`. The refiner's backbone is to be initialized from
+    `config.backbone_checkpoint` if the checkpoint being fine-tuned has no weights for it.
     """
     backbone = [
         replace(stored, fallback_checkpoint=config.backbone_checkpoint)

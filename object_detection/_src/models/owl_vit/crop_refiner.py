@@ -136,10 +136,11 @@ class CropRefiner(tf.Module):
         return tf.concat([refined_boxes, boxes], 1), tf.concat([refined_logits, other_logits], 1)
 
     def loss(self, pixels: tf.Tensor, labels: Labels, mode: Mode) -> tf.Tensor:
-        """Returns each image's mean box and class loss [B] on crops around its objects.
+        """Returns each image's box and class loss [B], averaged over crops around its objects.
 
-        An image without objects has a loss of 0. The crops are ground-truth boxes with random
-        jitter, so each step sees new examples even when the augmented image comes from a cache.
+        An image without objects has a loss of 0. Each crop is a ground-truth box with fresh random
+        jitter. The crops therefore differ at every step, even if training reuses a cached augmented
+        image.
         """
         objects = _draw_objects(labels, self.training_crops, mode.seed_for("crop_refiner/objects"))
         true_boxes, classes, weights = (

@@ -26,7 +26,11 @@ _REFINER_LOSS = f"{AUXILIARY}crop_refiner"
 
 
 class _LossInputs(NamedTuple):
-    """The inputs of OWL-ViT's loss: the unrefined predictions, and `CropRefiner`'s own loss."""
+    """What OWL-ViT's forward pass hands to the loss function.
+
+    The boxes and logits are the transformer's, before the optional second stage (`CropRefiner`)
+    corrects them. The second stage's loss is already computed during the forward pass.
+    """
 
     center_boxes: tf.Tensor  # [B, Q, 4].
     logits: tf.Tensor  # [B, Q, C].

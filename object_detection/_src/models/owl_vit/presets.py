@@ -93,8 +93,8 @@ def fitted_size(images: Sequence[CheckedSample], budget: Budget) -> tuple[int, i
 def affordable_side(num_images: int, budget: Budget) -> float:
     """Returns the side, in pixels, of the largest square input that the CPU time budget allows.
 
-    One forward pass over all training and evaluation images must fit in the share of the budget
-    that is set aside for caching their features, `_MAX_STORING_SHARE`.
+    Caching the images' features takes one forward pass over all training and evaluation images.
+    That pass may use at most the fraction `_MAX_STORING_SHARE` of the budget.
     """
     gflop = _MAX_STORING_SHARE * budget.cpu_gflop / (num_images + budget.num_evaluation_images)
     return PATCH_SIZE * math.sqrt(gflop / (_NUM_LAYERS * _LAYER_GFLOP))

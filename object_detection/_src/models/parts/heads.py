@@ -49,7 +49,10 @@ class Heads(tf.Module, abc.ABC):
         return by_anchor(box_encodings, CODE_SIZE), by_anchor(logits, self.options.num_logits)
 
     def _dropout(self, x: tf.Tensor, index: int, mode: Mode) -> tf.Tensor:
-        """Applies the class head's dropout, if it has any, to the feature map at `index`."""
+        """Applies dropout to `x`, the class head's input, if the head's options ask for dropout.
+
+        `index` says which feature map `x` comes from, so that each map gets its own random seed.
+        """
         if not self.options.has_dropout:
             return x
         return dropout(x, self.options.keep_probability, mode, f"class_head_{index}")

@@ -1,8 +1,8 @@
-"""Maps shared backbones, necks and heads to their paths in upstream's TF2 checkpoints.
+"""Maps the layers of common backbones, necks and heads to paths in upstream's TF2 checkpoints.
 
-A checkpoint path often contains a layer's index in a list of Keras layers. Upstream's lists also
-hold layers without weights, so the indices here have gaps. The layers without weights are an
-activation after each batch norm, and padding or dropout layers if the config asks for them.
+Such a path often contains the layer's index in one of upstream's Python lists of Keras layers.
+Those lists also hold layers without weights: an activation after each batch norm, and padding or
+dropout layers if the config asks for them. This module skips the indices of those layers.
 """
 
 from collections.abc import Iterator, Sequence
@@ -68,13 +68,16 @@ def numbered(module: tf.Module, part: Part, path: str, first: int = 0) -> Iterat
 
 
 def backbone_layers(backbone: Backbone, *sections: tuple[tf.Module, str]) -> Iterator[StoredLayer]:
-    """Yields a backbone's layers with their paths in detection and in ImageNet checkpoints.
+    """Yields each layer of a backbone, with its paths in detector and ImageNet checkpoints.
+
+    Both paths end in `layer_with_weights-<n>`. A detector's checkpoint may split the backbone into
+    sections, and counts n from 0 in each section. An ImageNet classifier's checkpoint counts n
+    through the whole backbone.
 
     Args:
         backbone: The backbone, whose `key_prefix` is part of every path.
-        *sections: A (module, checkpoint path) pair for each section of the backbone, in order. In a
-            detector's checkpoint, the layer numbers restart from 0 in each section. In an ImageNet
-            checkpoint, the numbering continues across sections.
+        *sections: For each section in order, a pair: the module that holds the section's layers,
+            and the section's path in a detector's checkpoint.
     """
     key_prefix = backbone.key_prefix
     entries = []
@@ -98,16 +101,18 @@ def listed(
 ) -> Iterator[StoredLayer]:
     """Yields each convolution and batch norm of `blocks`, paired with its checkpoint path.
 
-    Upstream keeps these layers in one flat Python list, so a layer's TF2 checkpoint path ends with
-    the layer's index in that list.
+    The original Object Detection API stores a sequence of blocks as one flat list of Keras layers:
+    convolution, batch norm, activation, next convolution, and so on. In its TF2 checkpoints, a
+    layer's path is therefore `<path>/<index>`, with the layer's index in that list.
 
     Args:
-        blocks: The blocks, in order.
-        part: The part of the model that the blocks belong to.
-        path: The list's path in a TF2 checkpoint.
-        first: The position in the list at which the first block starts.
-        tf1_parent: The variable scope that contains the blocks in a TF1 checkpoint. It is needed
-            only if it differs from the scope that contains them in our model.
+        blocks: The blocks in order, each a convolution with an optional batch norm.
+        part: Whether the blocks belong to the backbone, the neck or the heads.
+        path: The path of the list of Keras layers in a TF2 checkpoint.
+        first: The number of Keras layers that come before the first block in that list.
+        tf1_parent: If given, a convolution's name in a TF1 checkpoint is `<tf1_parent>/<name>`,
+            where `<name>` is the last component of its `scope`. By default, it is the whole
+            `scope`.
     """
     index = first
     for block in blocks:

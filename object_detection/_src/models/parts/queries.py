@@ -125,10 +125,11 @@ class StagedQueryNetwork(QueryNetwork, SplitNetwork[QueryOutputs]):
         return self.predict_from(features, self.to_pixels(images), true_sizes, mode, labels)
 
     def to_pixels(self, images: tf.Tensor) -> tf.Tensor:
-        """Returns the images to pass to `predict_from` as `pixels`, given normalized images.
+        """Converts normalized images to the `pixels` argument of `predict_from`.
 
-        By default they are returned unchanged, because only their size is used. A subclass that
-        needs the original pixel values (`reads_pixels`) overrides this to undo `normalize`.
+        Most models use only the height and width of `pixels`, so by default the images are returned
+        unchanged. A subclass that reads the pixel values, and so sets `reads_pixels`, overrides
+        this method to undo `normalize`.
         """
         return images
 

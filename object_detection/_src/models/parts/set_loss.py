@@ -86,7 +86,8 @@ class QueryTargets(NamedTuple):
 class SetLoss:
     """DETR's set prediction loss: a weighted sum of class, L1 and GIoU losses.
 
-    The three weights also weight the corresponding costs in the Hungarian (one-to-one) matching.
+    The Hungarian (one-to-one) matching of queries to objects minimizes a sum of class, L1 and GIoU
+    costs, which uses the same three weights.
     """
 
     class_weight: float

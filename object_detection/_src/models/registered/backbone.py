@@ -38,10 +38,11 @@ class RegisteredBackbone(Backbone):
 
         Args:
             name: The name that the backbone is registered under.
-            prefix: The prefix of the weights' names in `freeze_variables` and in messages.
+            prefix: The start of each weight's name. These names appear in messages, and the
+                config's `freeze_variables` patterns are matched against them.
             size: The height and width of the model's input, if they are fixed.
             channels: The number of channels in an input image.
-            levels: The levels that the detector needs.
+            levels: The feature map levels that the detector needs. Level L has a stride of 2**L.
 
         Raises:
             UserError: If the network does not return feature maps of these levels.

@@ -68,9 +68,11 @@ class ForeignNetwork:
     def _check_variables_are_known(self, known: Iterable[tf.Variable], image: tf.Tensor) -> None:
         """Raises `UserError` if a forward pass reads a trainable variable that is not in `known`.
 
-        Such a read has two possible causes. Either no attribute of the network holds the variable,
-        or a Keras layer runs inside a `tf.function`, whose trace reads the original weight instead
-        of the copy that is trained (see `KerasState`).
+        Such a variable could be neither trained nor saved. This happens in two cases:
+
+        - The variable is not stored in any attribute of the network, so it was not found.
+        - A Keras layer runs inside a `tf.function`. The traced graph then reads the layer's
+          original weight, whereas training updates a copy of that weight (see `KerasState`).
         """
         with tf.GradientTape() as tape:
             self(image, INFERENCE)

@@ -59,12 +59,14 @@ class KerasState:
                 copy.assign(self._warmed_up(weight, old, new, mode), read_value=False)
 
     def _warmed_up(self, weight: Any, old: tf.Tensor, new: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """Redoes Keras's update of a batch norm statistic, with a lower momentum in early steps.
+        """Returns a batch norm moving statistic's new value, using a lower momentum in early steps.
 
-        `old` and `new` are the weight's values before and after Keras's own update. For a weight
-        that is not a moving statistic, the result is `new`. The momentum is lowered because, at the
-        usual 0.99 or 0.999, the statistics would not converge in a short run, and the model would
-        fail in inference although its loss is low.
+        `old` and `new` are the values of `weight` before and after Keras's own update. The change
+        between them is rescaled to match the lower momentum. If `weight` is not a moving mean or
+        variance, `new` is returned unchanged.
+
+        With the usual momentum of 0.99 or 0.999, the statistics would not converge in a short run.
+        The model would then predict badly, although its training loss is low.
         """
         momentum = self._momenta.get(id(weight))
         if momentum is None:
@@ -94,7 +96,7 @@ def _seeding_scope(state: Sequence[Any], seed_of: Callable[[int], tf.Tensor]) ->
 
 
 def _momenta(layers: Iterable[Any]) -> dict[int, float]:
-    """Returns the momentum of each of batch norm's moving statistics, by the variable's `id`."""
+    """Maps the `id()` of each batch norm's moving mean and variance to that layer's momentum."""
     momenta = {}
     for layer in layers:
         is_batch_norm = isinstance(layer, sys.modules["keras"].layers.BatchNormalization)

@@ -1,7 +1,7 @@
-"""Keeps the backbones that users register, and finds those of installed packages.
+"""The registry of users' own backbones, from `register_backbone` or packages' entry points.
 
-A backbone name in a config or a run folder is only ever looked up here. The name is never imported
-as a module, so that a config cannot run arbitrary code.
+When a config or a saved training run names such a backbone, the name is only looked up in this
+registry. It is never imported as a module, so that a config cannot run arbitrary code.
 """
 
 import importlib.metadata
@@ -23,9 +23,9 @@ _REGISTERED: dict[str, BuildNetwork] = {}
 def register_backbone(name: str, build: BuildNetwork) -> None:
     """Makes a network available as a backbone, for `fit(backbone=name)`.
 
-    Every program that trains, loads or exports a model with this backbone must register the
-    backbone first. Exported models need no registration. Registering a name again replaces the
-    earlier function.
+    Call this in every program that trains a model with this backbone, or that loads or exports the
+    model from a checkpoint. A model that is already exported runs without the call. Registering a
+    name again replaces the earlier function.
 
     Args:
         name: The backbone's name, of letters, digits, "_" and "-". The run's config stores it.
