@@ -53,7 +53,7 @@ _EVALUATED_FIELDS = {
 
 @dataclass(frozen=True)
 class ImageDict:
-    """One image's dict of ground truth or detections. Its methods check each field's shape."""
+    """Wraps one image's dict of ground truth or detections, and checks each field that is read."""
 
     image_id: Hashable
     values: Mapping[str, Any]
@@ -200,10 +200,11 @@ def require_same_mask_size(
 
 
 def images_in(eval_dict: Mapping[str, Any]) -> Iterator[ImageDict]:
-    """Splits an `eval_util` result dict into one `ImageDict` per image, with padding removed.
+    """Splits a result dict from `eval_util` into one `ImageDict` per image.
 
-    Images whose `is_annotated` is false are skipped. The dict holds a batch if its `key` field is a
-    vector, and otherwise a single image.
+    The dict holds a batch of images if its `key` field is a vector, and otherwise a single image.
+    Images whose `is_annotated` is false are skipped. Padding rows are removed from each image's
+    arrays.
     """
     keys = np.asarray(eval_dict[InputDataFields.key])
     arrays = {

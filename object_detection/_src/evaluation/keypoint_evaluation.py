@@ -50,9 +50,10 @@ class CocoKeypointEvaluator(CocoDetectionEvaluator):
         ]
 
     def _scored_keypoints(self, keypoints: NDArray[Any]) -> NDArray[Any]:
-        """Selects the keypoints to score from [N, K, 2]: all of them, unless overridden.
+        """Returns the part of `keypoints` [N, K, 2] to evaluate, which by default is all of it.
 
-        The result must have one keypoint for each OKS sigma.
+        A subclass may select a subset of the K keypoints. The result must have one keypoint for
+        each OKS sigma.
         """
         return keypoints
 

@@ -1,7 +1,7 @@
 """Gives the main metrics short names, such as "mAP50", beside upstream's long names.
 
-A run's `metrics.jsonl` and TensorBoard events have only the long names. The short names are added
-wherever metrics are handed to a program, so older runs have them too.
+A run's `metrics.jsonl` and TensorBoard events store only the long names. The short names are added
+when metrics are returned to the user's code, so they are available for every saved run.
 """
 
 from collections.abc import Mapping

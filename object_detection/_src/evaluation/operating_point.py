@@ -21,7 +21,10 @@ _SHRINKAGE = 2.0
 
 
 class Matches(NamedTuple):
-    """An evaluation's M detections by descending score, each a true or a false positive."""
+    """The M detections of an evaluation, each marked as a true or a false positive.
+
+    The detections are sorted by descending score.
+    """
 
     classes: NDArray[np.intp]  # [M]
     scores: NDArray[np.float64]  # [M]
@@ -65,7 +68,8 @@ def with_operating_point(card: ModelCard, metrics: Mapping[str, Any]) -> ModelCa
     """Returns a model's metadata (`card`) with the best-F1 score thresholds from `metrics`.
 
     `metrics` are the results of one evaluation. If their best F1 is missing or 0, the thresholds
-    stay unchanged. Whether a box may have only one class is copied from `metrics` too.
+    stay unchanged. If `metrics` records whether the model gives each box only one class, that flag
+    is also copied, to `is_single_label`.
     """
     if _SINGLE_LABEL in metrics:
         card = replace(card, is_single_label=bool(metrics[_SINGLE_LABEL]))
@@ -92,9 +96,11 @@ def _unique_names(names: Mapping[int, str]) -> dict[int, str]:
 
 
 def best_point(matches: Matches, num_objects: Mapping[int, int]) -> OperatingPoint:
-    """Returns the score threshold with the highest F1, and any better per-class thresholds.
+    """Returns the score threshold with the highest F1 over all classes.
 
-    `num_objects` is the number of ground-truth objects by class id.
+    The result also has a separate threshold for each class that has enough objects, if that
+    threshold raises the overall F1. `num_objects` is the number of ground-truth objects by class
+    id.
     """
     overall = _overall_point(matches.scores, matches.hits, sum(num_objects.values()))
     class_thresholds = {}
@@ -108,15 +114,15 @@ def best_point(matches: Matches, num_objects: Mapping[int, int]) -> OperatingPoi
 
 
 def _class_threshold(matches: Matches, overall: OperatingPoint) -> float | None:
-    """Returns a score threshold for one class that raises the F1 over all classes.
+    """Returns a separate score threshold for one class, chosen to raise the F1 over all classes.
 
-    `matches` holds that class's detections. The best threshold is shrunk towards
-    `overall.threshold`, so that it does not fit noise. The result is None if the overall threshold
-    is as good.
+    `matches` holds that class's detections. To avoid fitting noise, the class's best threshold is
+    moved part of the way towards the shared threshold, `overall.threshold`. The result is None if
+    the shared threshold is just as good.
 
-    Adding detections raises the F1 if their precision is above F1 / 2 (Lipton et al. 2014).
-    Maximizing the class's own F1 instead would give a weak class a low threshold, and many false
-    positives.
+    The threshold follows the rule that adding detections raises the F1 if their precision is above
+    F1 / 2 (Lipton et al. 2014). Maximizing the class's own F1 instead would give a weak class a low
+    threshold, and many false positives.
     """
     if not matches.hits.any():
         return None
@@ -134,11 +140,11 @@ def _class_threshold(matches: Matches, overall: OperatingPoint) -> float | None:
 
 
 def _threshold_with_most_gain(scores: NDArray[Any], gains: NDArray[Any]) -> float:
-    """Returns the score threshold that maximizes the summed `gains` of the kept detections.
+    """Returns the score threshold that maximizes the sum of `gains` over the kept detections.
 
-    `scores` and `gains` are [M], by descending score. The threshold lies halfway between the last
-    kept score and the next score, so that a small change to the threshold keeps the same
-    detections.
+    `scores` [M] are the detections' scores, in descending order. `gains` [M] is the benefit of
+    keeping each detection, which may be negative. The threshold lies halfway between the last kept
+    score and the next score, so that a small change to the threshold keeps the same detections.
     """
     last = _best_cut(scores, np.cumsum(gains))
     return float(scores[last : last + 2].mean())

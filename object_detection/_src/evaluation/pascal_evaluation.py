@@ -95,12 +95,12 @@ def curves_and_map(
     """Returns each class's precision-recall curve, and the mAP of the classes that have objects.
 
     Args:
-        rows: [M, 3]: each detection's class, score and true-positive weight. That weight is usually
-            1 for a true positive, and is 0 for a false positive.
+        rows: [M, 3]: each detection's class, its score, and how much it counts as a true positive.
+            The last value is 0 for a false positive, and usually 1 for a true positive.
         num_objects: The number of ground-truth objects, by class. The curves are in this order.
         weighted: Whether the mAP is one AP over the detections of all classes together, instead
             of the mean of the classes' APs.
-        recall_range: The lowest and the highest recall of the points that a curve keeps.
+        recall_range: Each curve keeps only the points whose recall is in this range.
     """
     classes, scores, hits = rows.T
 

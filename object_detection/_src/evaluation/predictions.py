@@ -45,7 +45,9 @@ class Prediction:
 def predict_each(
     source: RecordSource, detect_each: DetectEach, *, tile_size: int, input_size: Size | None
 ) -> Iterator[Prediction]:
-    """Yields a prediction, without losses, for each usable record of `source`.
+    """Runs a detector on the records of `source`, and yields a `Prediction` for each.
+
+    Records that cannot be loaded are skipped. No losses are computed.
 
     Args:
         source: The images and their ground truth.

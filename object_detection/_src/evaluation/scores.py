@@ -119,7 +119,7 @@ class Scores:
         return {name: self._boxes_by_class[id_] for id_, name in self.names.items()}
 
     def export(self) -> None:
-        """Writes the pictures and the COCO-format detections, if the config has their paths."""
+        """Saves the drawn images and the COCO-format detections, each only if its path is set."""
         if self._picture_files:
             write_outputs(self._scoring.visualization.folder, self._picture_files)
         stem, extension = os.path.splitext(self._scoring.export_path)
@@ -134,7 +134,7 @@ class Scores:
                 write_output(path, evaluator.detections_json().encode())
 
     def _unique_image_id(self, record: DecodedRecord) -> int | str:
-        """Reserves and returns a unique id for an image, for the exported COCO results.
+        """Returns an image id for the exported COCO results that no earlier image was given.
 
         The id is the record's source id or else its file name, as an integer if it is numeric. A
         suffix is added if the id is empty or already taken.
@@ -176,9 +176,10 @@ def as_filename(text: str) -> str:
 def _of_labelled_classes(
     record: DecodedRecord, detections: Instances
 ) -> tuple[DecodedRecord, Instances]:
-    """Drops the ground truth and detections of classes that the image was not labelled for.
+    """Drops the ground truth and detections of the classes that were not annotated in an image.
 
-    Detections of such classes cannot be judged as true or false positives.
+    A record may list the classes that its annotators looked for. Detections of other classes cannot
+    be judged as true or false positives.
     """
     if record.example.labelled_classes is None:
         return record, detections

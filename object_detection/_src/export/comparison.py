@@ -39,9 +39,10 @@ class Reference:
 
 
 def invented(found: Instances, reference: Reference, box_weight: float) -> Floats:
-    """Measures how far each of the export's top detections is from the checkpoint's pre-NMS boxes.
+    """Checks for false positives: detections that the export makes and the checkpoint does not.
 
-    A large distance means a false positive: a detection that the checkpoint does not produce.
+    Each of the export's top detections is compared with the checkpoint's boxes before NMS. A
+    detection that is far from all of those boxes is a false positive.
 
     Args:
         found: The export's detections, best first.
@@ -64,21 +65,22 @@ def invented(found: Instances, reference: Reference, box_weight: float) -> Float
 
 
 def missed(found: Instances, reference: Reference) -> Floats:
-    """Measures, as a shortfall in score, how far the export misses the checkpoint's detections.
+    """Checks for false negatives: detections that the checkpoint makes and the export has lost.
 
-    A large shortfall means a false negative: a detection that the export has lost. The shortfall is
-    the score of the checkpoint's detection, minus the highest score that would explain its absence
-    from the export. There are two such explanations.
+    A correct export may also lack one of the checkpoint's detections, if its score is too low to
+    survive NMS. For each detection, this function finds the highest score at which that could
+    happen. That score is the largest of these:
 
-    First, the export has an overlapping detection of the same class, which may have won a tie in
-    NMS. If the model gives each box only one class, that detection may be of any class, and
-    `invented` checks its score.
-
-    Second, higher-scoring detections have used up the export's maximum number of detections. Boxes
-    that lie in the image's padding count towards that maximum.
+    - The NMS score threshold, and the lowest score among the `CANDIDATES` that may enter NMS.
+    - The score of an overlapping detection of the same class in the export, which may have won a
+      tie in NMS. If the model gives each box only one class, that detection may be of any class,
+      and `invented` checks its score.
+    - The score needed to fit within the maximum number of detections, per class or in total. Boxes
+      that lie in the image's padding count towards that maximum.
 
     Returns:
-        The shortfall in score, 0 or more, for each of the checkpoint's first `COMPARED` detections.
+        For each of the checkpoint's first `COMPARED` detections, how far its score exceeds that
+        highest score, or 0 if it does not. A large value means a false negative.
     """
     expected = reference.found
     nms = reference.nms
@@ -107,11 +109,10 @@ def missed(found: Instances, reference: Reference) -> Floats:
 
 
 def unsuppressed(found: Instances, reference: Reference) -> float:
-    """Checks the export's NMS: returns how far its highest IoU exceeds the NMS threshold.
+    """Returns how far the largest IoU between the export's detections exceeds the NMS threshold.
 
-    The IoU is taken over pairs of detections of the same class.
-
-    The result is 0 if the export applied NMS correctly, and always 0 for soft NMS.
+    Only pairs of detections of the same class are compared. The result is 0 if the export applied
+    NMS correctly, and always 0 for soft NMS.
     """
     if reference.nms.soft_sigma:
         return 0.0
@@ -144,12 +145,14 @@ def keypoint_difference(found: Instances, reference: Reference) -> float:
 
 
 def _field_difference(name: str, found: Instances, expected: Instances) -> float:
-    """Returns the largest element-wise difference between two results in the field `name`.
+    """Returns the largest difference between the export's and the checkpoint's masks or keypoints.
 
-    The field is an optional one, such as "box_masks" or "keypoints".
+    `name` is the field to compare, such as "box_masks" or "keypoints". Each of the export's top
+    detections (`found`) is compared with the checkpoint's nearest box of the same class (in
+    `expected`). The difference is reduced by an allowance for any shift between the two boxes.
 
-    Each top detection in `found` is compared with the nearest box of its class in `expected`. The
-    result is 0 if `expected` lacks the field, and 1 if `found` lacks it or has another shape.
+    The result is 0 if `expected` lacks the field. Otherwise it is 1 if `found` lacks the field or
+    has it in another shape.
     """
     values = getattr(found, name)
     expected_values = getattr(expected, name)

@@ -171,7 +171,7 @@ def _rounded_up(difference: float) -> str:
 
 
 def _check_options(kind: str, options: ExportOptions) -> None:
-    """Raises `UserError` for an unknown format or quantization, or an option the format lacks."""
+    """Raises `UserError` if a format or quantization is unknown, or an option is not supported."""
     quantize = options.quantize
     for value, known in ((kind, FORMATS), (quantize or "int8", QUANTIZATIONS)):
         if value not in known:

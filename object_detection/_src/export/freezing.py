@@ -1,7 +1,7 @@
-"""Freezes a model's function into a graph: variables become constants, which are then folded.
+"""Freezes a model into a graph: turns its variables into constants, and folds the constants.
 
-Batch norm is folded too: in inference mode the layers multiply its scale into their convolution
-kernels, and that product is a constant.
+This also folds batch norm into the convolutions. In inference mode each layer multiplies its kernel
+by the batch norm's scale, and that product becomes a single constant.
 """
 
 from collections.abc import Callable, Collection, Container, Mapping

@@ -36,9 +36,9 @@ def without_default_attributes(graph_def: Any) -> Any:
 def serialized_for_opencv(graph_def: Any) -> bytes:
     """Serializes a GraphDef so that OpenCV's `tf_text_graph_ssd.py` can parse it.
 
-    The constants in the graph's loops are stored as unpacked repeated fields, because OpenCV's
-    script reads packed numbers as text, and fails if one of their bytes is a bracket or a quote, as
-    happens with SSD's count of 1,917 anchors.
+    The script reads packed binary numbers as if they were text, and fails if one of their bytes is
+    a bracket or a quote. This happens with 1,917, the number of SSD's anchors. The constants in the
+    graph's loops are therefore stored as unpacked repeated protobuf fields.
     """
     schemas = {schema.name: schema for schema in _unpacked_schemas(graph_def.DESCRIPTOR.file)}
     message_classes = message_factory.GetMessages(list(schemas.values()))
@@ -149,9 +149,10 @@ def in_plain_ops(frozen: Frozen) -> Frozen:
 
 
 def _slices(whole: tf.Tensor, axis: int, parts: Sequence[tf.Tensor]) -> Iterator[tf.Tensor]:
-    """Splits a tensor along an axis with strided slices, into the sizes that `parts` have.
+    """Splits `whole` along `axis` with strided slices, one for each tensor in `parts`.
 
-    Every slice has explicit end indices, because OpenCV misreads an open-ended slice.
+    Each slice is as long on that axis as its tensor in `parts`. Every slice has explicit end
+    indices, because OpenCV misreads an open-ended slice.
     """
     begin = [0] * whole.shape.rank
     end = whole.shape.as_list()

@@ -27,7 +27,7 @@ LEAST_SCORE = 1e-8
 
 
 class OneStage:
-    """Wraps a one-stage detector with a fixed input size, split into parts for export.
+    """Splits a fixed-input-size, one-stage detector into network, decoding and NMS, for export.
 
     Attributes:
         name: The model's name.
@@ -82,9 +82,10 @@ class OneStage:
 
     @staticmethod
     def fits(model: Model) -> bool:
-        """Returns whether a model has one stage and a fixed input size.
+        """Returns whether `OneStage` supports a model.
 
-        A model that predicts masks must also resize images by stretching them, without padding.
+        The model must have one stage and a fixed input size. If it predicts masks, it must also
+        resize images by stretching them, without padding.
         """
         if model.detector.has_masks:
             has_fixed_size = isinstance(model.resizer, FixedShape)
@@ -94,7 +95,10 @@ class OneStage:
 
     @property
     def raw_specs(self) -> list[tf.TensorSpec]:
-        """The names and shapes of the tensors that `network` returns and `candidates` takes."""
+        """The names and shapes of the network's raw outputs, as `network` returns them.
+
+        `candidates` takes these tensors as its arguments.
+        """
         raw = self.detector.raw(self.example)
         return [
             tf.TensorSpec(self.image.shape[:1] + x.shape[1:], name=name) for name, x in raw.items()
@@ -113,10 +117,10 @@ class OneStage:
         )
 
     def sigmoid_outputs(self) -> list[str]:
-        """Returns the names of the network's outputs that become scores through a sigmoid.
+        """Returns the names of the network's outputs that hold logits for a sigmoid.
 
-        To find them, each output in turn is filled with very low logits and decoded. A sigmoid then
-        gives scores near 0, whereas a softmax does not.
+        Each output is tested by filling it with a very low value, and decoding the scores. After a
+        sigmoid all scores are then near 0, whereas after a softmax they are not.
         """
 
         def best_score(lowered_output: str) -> float:
@@ -164,21 +168,26 @@ class OneStage:
         return {name: zeroed_padding(values, is_filled) for name, values in details.items()}
 
     def _outputs(self, raw: Iterable[tf.Tensor]) -> Any:
-        """Packs raw output tensors into the detector's own output structure."""
+        """Packs a flat list of raw output tensors into the structure that `predict` returns."""
         return self.detector.with_raw(self.example, list(raw))
 
     def _true_sizes(self, batch: tf.Tensor) -> tf.Tensor:
-        """Returns the input's height and width, int32 [B, 2], for each row of `batch` [B, ...]."""
+        """Returns the model's fixed input size (height, width), repeated for each image: [B, 2].
+
+        The result is int32. `batch` is any tensor [B, ...], and only gives the batch size B.
+        """
         return tf.tile([self.image.shape.as_list()[1:3]], [shape_of(batch)[0], 1])
 
 
 def _normalize_by_convolution(
     normalize: Callable[[tf.Tensor], tf.Tensor], image: tf.Tensor
 ) -> tf.Tensor:
-    """Maps an image from the range -1 to 1 to the backbone's range, with one 1x1 convolution.
+    """Applies the backbone's input normalization, as one 1x1 convolution.
 
-    `normalize` is the backbone's normalization of pixels from 0 to 255, which is always affine. A
-    single op is used so that an int8 model incurs the quantization error only once.
+    `image` has values from -1 to 1. `normalize` is the backbone's normalization function, which
+    takes values from 0 to 255 and is always affine. The conversion between these ranges and the
+    normalization are merged into one op, so that an int8 model incurs the quantization error only
+    once.
     """
     channels = image.shape[3]
     probes = tf.concat([tf.zeros([1, channels]), tf.eye(channels)], axis=0)

@@ -43,7 +43,9 @@ def trial_images(trained: Trained, data: str | None = None) -> list[Image]:
 
 
 def generated_images() -> list[Image]:
-    """Draws a few RGB images of random shapes, to verify an export if the user has no images.
+    """Generates a few RGB images that show random geometric shapes.
+
+    An export is verified on these images if the user has none.
 
     Gaussian noise is added, because in areas of flat colour a transformer's tokens are nearly
     identical. A float32 rounding error could then move a predicted box so far that a correct export

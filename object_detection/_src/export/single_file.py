@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 
 class SingleFile:
-    """The export of one model to TFLite or ONNX: converts the model and describes the file.
+    """Converts one model to a TFLite or ONNX file, and describes the file's input and outputs.
 
     The constructor raises `UserError` if the format does not support the model.
     """
@@ -142,11 +142,13 @@ class SingleFile:
 
 
 def _check_whole_model_options(options: ExportOptions, form: ExportFormat, model: Model) -> None:
-    """Raises `UserError` if `quantize` or `dynamic_batch` is set for a model exported whole.
+    """Refuses the options that a model cannot have if it must be exported as a single graph.
 
-    A model is exported whole, as one graph with its pre- and postprocessing, if it has two stages
-    or no fixed input size, or if it predicts masks and pads its input. Such an export supports
-    neither option.
+    A model is exported as a single graph, with its pre- and postprocessing, if it has two stages,
+    if it has no fixed input size, or if it predicts masks and pads its input.
+
+    Raises:
+        UserError: If `quantize` or `dynamic_batch` is set.
     """
     if options.quantize:
         option = flag("quantize", options.quantize)
@@ -204,11 +206,11 @@ def _card_with_pad_color(trained: Trained) -> ModelCard:
 
 
 def _for_model(options: ExportOptions, model: Model) -> ExportOptions:
-    """Returns `options`, changed to weight-only quantization if the model needs that.
+    """Returns `options`, switched to weight-only quantization if 8-bit activations would fail.
 
-    This applies to 8-bit exports of a one-stage model that crops features at its own proposed
-    boxes, because 8-bit coordinates are too coarse for cropping. For such a model, "uint8" raises
-    `UserError`.
+    They would fail in a one-stage model that refines its boxes by cropping features at them,
+    because 8-bit coordinates are too coarse for cropping. For such a model, "int8" quantizes only
+    the weights, and "uint8" raises `UserError`.
     """
     detector = model.detector
     if not (

@@ -121,9 +121,9 @@ def _differences(
 
     Each `Difference` holds one measurement, such as the largest score error, and its tolerance.
 
-    With `is_exact`, every compared detection must be within the tolerance. Otherwise a quarter of
-    the detections may exceed the tolerance. Even then, those that score at least 0.3 must stay
-    within the looser `Tolerance.outlier`.
+    With `is_exact`, every compared detection must be within the tolerance. Otherwise up to a
+    quarter of the detections may exceed it, but a detection that scores at least 0.3 must still be
+    within a looser limit, `Tolerance.outlier`.
     """
     tolerance = _TOLERANCES[quantize]
     distances = comparison.invented(found, reference, box_weight=tolerance.score / tolerance.box)
@@ -156,11 +156,12 @@ def _differences(
 def _without_boxes_of_empty_queries(
     distances: Floats, found: Instances, reference: Reference
 ) -> Floats:
-    """Returns `distances`, with the box error discounted for DETR queries that found no object.
+    """Returns `distances`, with the values capped for DETR queries that found no object.
 
-    `distances` holds each exported detection's difference from the checkpoint. For a detection that
-    scores far below the checkpoint's best, the distance is capped at its score. That is because
-    DETR's loss never trains such a query's box, so 8-bit rounding can move the box anywhere.
+    `distances` holds how far each of the export's detections is from the checkpoint's boxes. A
+    detection that scores far below the checkpoint's best detection counts as a query without an
+    object. DETR's loss never trains such a query's box, so 8-bit rounding can move the box
+    anywhere. Its distance is therefore capped at its (low) score.
     """
     scores = found.scores[: len(distances)]
     is_empty = scores < _EMPTY_QUERY_SHARE * reference.found.scores.max(initial=0)

@@ -44,14 +44,15 @@ def draw_above(picture: Image.Image, caption: Caption) -> None:
 
 
 def draw_apart(picture: Image.Image, captions: Sequence[Caption], scale: float) -> None:
-    """Draws captions at their boxes, in place, so that no caption covers another.
+    """Draws each caption next to its box, in place, so that no caption covers another.
 
-    A caption is left out if it has no free position, or if captions cover too much of the picture.
+    A caption is left out if it has no free position, or if the earlier captions already cover too
+    much of the picture. So that every class colour has a label, the first caption of each colour is
+    drawn before all others, and is exempt from the limit on coverage.
 
     Args:
         picture: The image to draw on.
-        captions: The captions, most important first. However, the first caption of each colour
-            is drawn before all others, so that every class colour has a label.
+        captions: The captions, most important first.
         scale: A multiplier for the font size, which is proportional to the picture's size.
     """
     font_size = _font_size(picture, scale)
@@ -73,10 +74,11 @@ def draw_apart(picture: Image.Image, captions: Sequence[Caption], scale: float) 
 
 
 def _best_place(places: NDArray[Any], taken: NDArray[Any], boxes: NDArray[Any]) -> Rectangle | None:
-    """Chooses a position for a caption, or returns None if all overlap earlier captions.
+    """Returns a caption position that overlaps no earlier caption, or None if there is none.
 
-    Among the free positions, the first that hides no object is chosen, or else the one that hides
-    the least. The arguments are each [N, 4]: left, top, right, bottom.
+    The first such position that covers at most 20% of every object's box is chosen. Failing that,
+    the position that covers the smallest share is chosen. The arguments are each [N, 4]:
+    left, top, right, bottom.
 
     Args:
         places: The candidate positions for the caption, preferred position first.

@@ -30,12 +30,13 @@ def thresholds_of(card: ModelCard) -> Thresholds:
 
 
 def _thresholds_for_trained_model(best_threshold: float) -> Thresholds:
-    """Returns the default score thresholds, lowered towards `best_threshold` if that is lower.
+    """Returns the default score thresholds for a model whose F1 peaked at `best_threshold`.
 
-    `best_threshold` is the score threshold at which the model had its highest F1 in evaluation.
+    If `best_threshold` is below the standard `min_score`, it becomes the model's `min_score`, with
+    a floor of 0.1. `min_label_score` is lowered in the same proportion.
 
-    The thresholds are never raised. On a small or easy validation set, F1 peaks at the score of
-    the hardest object in that set, and new images contain objects that score lower still.
+    The thresholds are never raised. On a small or easy validation set, F1 peaks at the score of the
+    hardest object in that set, and new images contain objects that score lower still.
     """
     min_score = min(max(best_threshold, _LOWEST_SCORE), _DEFAULTS.min_score)
     if min_score == _DEFAULTS.min_score:

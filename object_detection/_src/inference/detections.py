@@ -40,7 +40,10 @@ class Detection(NamedTuple):
 
     @property
     def mask(self) -> NDArray[np.bool_] | None:
-        """The mask [H, W] at the image's size, built on each access. None without masks."""
+        """The object's mask [H, W] at the image's size, or None if the model predicts no masks.
+
+        The array is built again on each access.
+        """
         if self.cropped_mask is None:
             return None
         return np.asarray(self.cropped_mask)
@@ -109,7 +112,10 @@ class Detections:
 
     @functools.cached_property
     def masks(self) -> NDArray[np.bool_] | None:
-        """The masks [N, H, W] at the image's size, built on first access. None without masks."""
+        """The objects' masks [N, H, W] at the image's size, or None if the model predicts none.
+
+        The array is built on first access.
+        """
         if self.cropped_masks is None:
             return None
         return np.asarray(self.cropped_masks)
@@ -199,10 +205,10 @@ class Detections:
         return [_coco_result(detection, self.category_ids) for detection in self]
 
     def to_mot(self) -> str:
-        """Returns a tracked frame's lines in the MOTChallenge text format, one for each object.
+        """Returns this frame's tracked objects in the MOTChallenge text format, one line each.
 
         A line is `frame,id,left,top,width,height,score,-1,-1,-1`, and ends in a newline. The box is
-        in pixels. The format counts frames from 1, so its frame is `frame + 1`.
+        in pixels. The format counts frames from 1, so the first column is `self.frame + 1`.
 
         Raises:
             UserError: If the detections do not come from `Detector.track`.

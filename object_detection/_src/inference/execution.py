@@ -62,7 +62,10 @@ class Device:
 
 @dataclass(frozen=True)
 class Execution:
-    """Validated `ExecutionOptions`. For a field that is None, the model chooses a default."""
+    """The device, batch size and precision to run a model with, from checked `ExecutionOptions`.
+
+    A field is None if the user did not set it. A default that suits the model is then used.
+    """
 
     device: Device | None = None
     batch_size: int | None = None

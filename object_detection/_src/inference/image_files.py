@@ -75,9 +75,9 @@ def is_one_image(value: object) -> bool:
 
 
 def refuse_channels(channels: str, source: str) -> None:
-    """Raises `UserError` unless `channels` is "rgb". Only arrays may have another channel order.
+    """Raises `UserError` if a channel order other than "rgb" is given for a non-array input.
 
-    `source` describes the input, for the error message.
+    `source` describes that input, such as "a camera", for the error message.
     """
     if channels != "rgb":
         raise UserError(

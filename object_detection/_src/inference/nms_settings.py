@@ -19,7 +19,8 @@ class NmsChanges:
     def applied_to(self, limits: Suppression) -> Suppression:
         """Returns a copy of the NMS settings `limits` with these overrides applied.
 
-        `limits` are the settings of an export whose graph has no NMS, so that NMS runs in NumPy.
+        This is for an export whose graph has no NMS. Its NMS runs in NumPy, so the settings can
+        still be changed.
         """
         if self.iou_threshold is not None:
             limits = replace(limits, iou_threshold=self.iou_threshold)
@@ -32,7 +33,10 @@ class NmsChanges:
 
 @dataclass(frozen=True)
 class OwnNms:
-    """The NMS settings in a model's config. The limits apply to each image or tile."""
+    """The NMS settings in a model's config.
+
+    The maximum numbers of detections apply to each image, or to each tile of a tiled image.
+    """
 
     iou_threshold: float  # 1 if the model suppresses nothing.
     max_per_class: int

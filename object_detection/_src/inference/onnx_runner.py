@@ -77,7 +77,7 @@ def has_card(content: bytes) -> bool:
 
 
 def _batch_size(session: Session, execution: Execution, findings: Findings) -> int:
-    """Returns the number of images to run at once in a file with a fixed input size."""
+    """Returns the batch size to use for an ONNX model that has a fixed image size."""
     if isinstance(session.input.shape[0], int):
         if execution.batch_size not in (None, 1):
             findings.warn(

@@ -191,7 +191,7 @@ def _load(runtime: Any, model: str | bytes, provider: str, index: int) -> Sessio
 
 
 def _short_name(provider: str) -> str:
-    """Returns a provider's name as `device` takes it, such as "tensorrt"."""
+    """Returns an execution provider's short name, such as "tensorrt", for the `device` option."""
     return provider.lower().removesuffix(_SUFFIX.lower())
 
 

@@ -26,11 +26,16 @@ class PseudoLabels(NamedTuple):
 def choose_labels(
     found: Detections, min_score: float | NDArray[np.float32], thresholds: Thresholds
 ) -> PseudoLabels:
-    """Splits an image's detections into pseudo-labels and uncertain ones, dropping duplicates.
+    """Splits an image's detections into pseudo-labels and uncertain detections.
 
-    Duplicates are dropped because they would teach the next detector to predict two boxes for one
-    object. A detection below `min_score` is uncertain, and is dropped in two more cases: if its IoU
-    with a kept box is over 0.5, or if it contains or lies inside a kept box of the same class.
+    Each detection is handled by the first of these rules that applies:
+
+    1. A duplicate of a higher-scoring kept box is dropped, because it would teach the next detector
+       to predict two boxes for one object.
+    2. A detection that scores at least `min_score` becomes a pseudo-label.
+    3. A detection is dropped if its IoU with a kept box is over 0.5, or if it contains or lies
+       inside a kept box of the same class.
+    4. Any other detection is kept as uncertain.
 
     Args:
         found: The detections, by descending score. The caller has already removed those that score

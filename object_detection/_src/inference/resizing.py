@@ -108,8 +108,8 @@ def resize(image: NDArray[np.uint8], size: tuple[int, int], method: str) -> Floa
 def _taps(old: int, new: int, method: str, channels: int) -> tuple[NDArray[np.intp], Floats]:
     """Returns the source indices and the weights that resize one axis from `old` to `new` pixels.
 
-    Both arrays are [K, new * channels]: each output value is a weighted sum of K source values.
-    The indices refer to an axis in which the channels are interleaved.
+    Each output value is a weighted sum of K source values, so both arrays are [K, new * channels].
+    The indices refer to the axis flattened together with the channels, as in R, G, B, R, G, B.
     """
     step = np.float32(old) / np.float32(new)
     starts = np.arange(new, dtype=np.float32) * step

@@ -49,12 +49,15 @@ class Runner(abc.ABC):
         return [tidied(found) for found in self._detect_batch(images)]
 
     def detect_each(self, images: Iterable[NDArray[np.uint8]]) -> Iterator[Instances]:
-        """Yields the detections in each of any number of images, which run in batches."""
+        """Runs the model on any number of images, in batches, and yields each image's results."""
         for batch in in_batches(images, self.batch_size):
             yield from self.detect_batch(batch)
 
     def with_nms(self, changes: NmsChanges) -> "Runner | None":
-        """Returns a copy of this runner with changed NMS, or None if the export's NMS is fixed."""
+        """Returns a copy of this runner whose NMS settings have the user's `changes` applied.
+
+        Returns None if NMS is part of the model's graph, where this method cannot change it.
+        """
         if self.card.suppression is None:
             return None
         changed = copy.copy(self)

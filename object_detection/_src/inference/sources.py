@@ -56,14 +56,15 @@ class Frame(NamedTuple):
 def frames(
     source: Source, channels: Channels, stride: int = 1, *, files_are_frames: bool = False
 ) -> Iterator[Frame]:
-    """Returns an iterator over the images and video frames of a source.
+    """Returns an iterator over the images and video frames in a user's input, `source`.
 
     A path that does not exist raises `UserError` in this call, before any frame is requested.
 
     Args:
         source: An image, a folder, a glob pattern, a video, a camera's number or an iterable.
         channels: The channel order of the images that are given as arrays.
-        stride: Only every `stride`-th frame is read. Images in memory count as frames.
+        stride: Only every `stride`-th frame is read. This applies to videos, cameras and sequences
+            of in-memory images.
         files_are_frames: Whether image files count as video frames too. Each folder's images then
             form one sequence, sorted by name with "frame2" before "frame10".
     """
@@ -85,9 +86,9 @@ def frames(
 
 
 def is_stored(source: Source) -> bool:
-    """Returns whether a source is a path or a list, so that its frames can be prefetched.
+    """Returns whether a user's input is a path, a list or a tuple, and so can be read ahead.
 
-    Other sources are not prefetched, because that would delay a camera's frames, and because a
+    Other inputs are not read ahead, because that would delay a camera's frames, and because a
     generator may reuse one array for every frame.
     """
     return isinstance(source, str | os.PathLike | list | tuple)
@@ -177,7 +178,10 @@ def _footage_order(path: str) -> tuple[Any, ...]:
 
 
 class _SeriesReader:
-    """Reads a series of images and videos, and numbers the images that count as frames."""
+    """Reads images and videos one after another.
+
+    If the images are treated as the frames of a video, they also get frame numbers.
+    """
 
     def __init__(self, channels: Channels, stride: int, files_are_frames: bool) -> None:
         self._channels: Channels = channels
@@ -187,7 +191,10 @@ class _SeriesReader:
         self._numbers = itertools.count()
 
     def frames(self, item: ImageLike) -> Iterator[Frame]:
-        """Yields the frames of a video path, or a single image unless the stride skips it."""
+        """Yields the frames in `item`, which is either a video's path or a single image.
+
+        If images are treated as video frames, only every `stride`-th image is yielded.
+        """
         path = path_in(item)
         if path and video.is_video(path):
             refuse_channels(self._channels, path)

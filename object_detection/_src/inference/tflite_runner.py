@@ -131,10 +131,9 @@ def _interpreter(path: str, content: bytes) -> Any:
 
 
 def _is_convertible_to_tflite(config: Any) -> bool:
-    """Returns whether upstream's TFLite scripts can export the model of a pipeline config.
+    """Returns whether upstream's TFLite scripts can export the model that a config describes.
 
-    If the scripts cannot export it, a config that was found in the folder of a TFLite file cannot
-    be that file's config.
+    If they cannot, the config does not belong to a TFLite file that lies in the same folder.
     """
     return not config.model.HasField("faster_rcnn") and block_of(config).HasField("image_resizer")
 
@@ -142,12 +141,12 @@ def _is_convertible_to_tflite(config: Any) -> bool:
 def _configured_input(
     card: ModelCard, stretched: FixedInput, normalization: Normalization
 ) -> FixedInput:
-    """Returns the resizing that the model's config specifies, if it matches the file's input shape.
+    """Returns the image resizing from the model's config, if it fits the TFLite file's input.
 
     Args:
         card: The model's metadata, which includes its config.
-        stretched: A plain resize to the file's input shape. It is returned if the config has
-            another size, no fixed size, or another number of channels.
+        stretched: The fallback, which stretches images to the file's input shape. It is returned
+            if the config has another size, no fixed size, or another number of channels.
         normalization: The file's input normalization, for converting the padding colour.
     """
     assert card.pipeline is not None
@@ -245,7 +244,7 @@ class TfliteRunner(FixedSizeRunner):
         return values.round().clip(limits.min, limits.max).astype(dtype)
 
     def _matches_input_range(self, normalization: Normalization) -> bool:
-        """Returns whether the input tensor's quantization range matches the normalized pixels.
+        """Returns whether the quantized input was calibrated for the range of normalized pixels.
 
         Popular tutorials calibrate a model on some other range, and then feed it raw pixel values
         from 0 to 255. For such a model the result is False, and the caller does not normalize the

@@ -36,7 +36,9 @@ class _Pairs(NamedTuple):
 def by_tiles(
     detect_each: DetectEach, images: Iterable[NDArray[np.uint8]], tile: int
 ) -> Iterable[Instances]:
-    """Yields each image's detections by descending score, merged from its overlapping tiles.
+    """Runs a detector on overlapping tiles of each image, and yields each image's merged results.
+
+    The merged detections are sorted by descending score.
 
     Args:
         detect_each: Runs the model on an image's tiles, or on the images if there are no tiles.
@@ -82,7 +84,7 @@ def _detect_in_tiles(detect_each: DetectEach, image: NDArray[np.uint8], tile: in
 
 
 def _limit_low_scores(found: Instances, count: int) -> Instances:
-    """Drops the detections below `_LOW_SCORE`, unless they are among the `count` best.
+    """Keeps the `count` best detections, and any others that score at least `_LOW_SCORE`.
 
     `found` must be sorted by descending score.
     """
@@ -91,10 +93,10 @@ def _limit_low_scores(found: Instances, count: int) -> Instances:
 
 
 def _pairs_in_overlaps(parts: list[Instances], windows: NDArray[Any]) -> Iterator[_Pairs]:
-    """Yields, for each two tiles that overlap, their detections that may show the same object.
+    """Yields, for each pair of overlapping tiles, the detection pairs that may be the same object.
 
-    Such detections have an IoU of at least 0.5 once they are clipped to the region that both tiles
-    cover.
+    Two detections form such a pair if their IoU is at least 0.5, after both are clipped to the
+    region that the two tiles share.
 
     Args:
         parts: Each tile's detections, with boxes as fractions of the whole image.
@@ -180,9 +182,9 @@ def _merge_groups(
 def _merge_views(views: Instances, is_cut: NDArray[np.bool_]) -> Instances:
     """Merges several tiles' detections of one object into one detection with their best score.
 
-    `views` are those detections, and `is_cut` says which of them are cut off by a tile's edge. If
-    any is not cut off, the highest-scoring such detection is used. Otherwise the partial boxes,
-    masks and keypoints are merged. Detections below half of the best score are ignored.
+    `views` are those detections, and `is_cut` says which of them are cut off by a tile's edge.
+    Detections below half of the best score are ignored. If some of the rest are not cut off, the
+    highest-scoring of these is used. Otherwise their partial boxes, masks and keypoints are merged.
     """
     best_score = views.scores.max(keepdims=True)
     is_confident = views.scores >= best_score / 2

@@ -59,11 +59,11 @@ def pyav() -> Any:
 
 
 class _PacketLog:
-    """Tracks the byte positions of a video's packets, to detect where the demuxer skipped damage.
+    """Records the byte positions of a video's packets, to tell when damaged data was skipped.
 
     In Matroska and MPEG streams, the demuxer skips damaged bytes without an error. A gap in the
-    frames' timestamps just after such a skip means that frames were lost. Anywhere else, such a gap
-    only means that the frame rate varies.
+    frames' timestamps just after such a skip means that frames were lost. Anywhere else, a gap only
+    means that the frame rate varies.
     """
 
     def __init__(self) -> None:
@@ -147,7 +147,11 @@ class Video:
                 wanted_number = (number // stride + 1) * stride
 
     def _numbered(self) -> Iterator[_DecodedFrame]:
-        """Yields the frames that can be decoded. At the end, warns if any frames were damaged."""
+        """Yields each frame that can be decoded, with its frame number and its time.
+
+        Damaged frames are skipped, but still count in the numbering. If there were any, a warning
+        is logged at the end.
+        """
         number = 0
         num_frames = 0
         previous: _DecodedFrame | None = None
@@ -183,9 +187,9 @@ class Video:
     def _decoded(self) -> Iterator[Any | None]:
         """Yields PyAV's frames in presentation order, and None in place of each damaged frame.
 
-        A decoder reorders frames, and silently drops the frames that depend on a damaged frame. So
-        after a decoding error, a frame counts as lost if the decoder outputs a frame with a later
-        timestamp first.
+        A decoder silently drops the frames that depend on a damaged frame. These frames are
+        recognized by their timestamps: after a decoding error, a packet's frame counts as lost if
+        the decoder outputs a later frame without having output that one.
         """
         pending: list[int] = []  # A heap of the timestamps of the frames not yet decoded.
         # Frames count as lost only after a failure, because undamaged files also have packets that

@@ -22,7 +22,10 @@ _IMAGE_SIZES_LISTED = 7
 
 @dataclass
 class ClassCounts:
-    """One class's box and image counts and median box size, without crowds and ignored regions."""
+    """The statistics of one class: its numbers of boxes and images, and its median box size.
+
+    Crowd annotations and ignored regions are not counted.
+    """
 
     boxes_by_split: collections.Counter[str] = field(default_factory=collections.Counter)
     num_images: int = 0
@@ -94,8 +97,8 @@ def _histogram(
 ) -> dict[str, int]:
     """Returns the number of values in each bin, by the bin's name.
 
-    The bins lie below the first of `edges`, between each two edges, and from the last edge on.
-    `names` replaces the default names of the bins, such as "under 8" and "8-16".
+    `edges` are the boundaries between the bins. The first and the last bin are open-ended. `names`
+    replaces the default names of the bins, such as "under 8" and "8-16".
     """
     if not names:
         between = (f"{low:g}-{high:g}" for low, high in itertools.pairwise(edges))

@@ -1,6 +1,6 @@
-"""Makes an image's preview, object crops and zoomed-in regions for the inspection page.
+"""Makes the pictures of one image for `inspect`'s HTML page: a preview, crops and close-ups.
 
-Each image is decoded only once, at the lowest resolution that is sufficient.
+Each image is decoded only once, at the lowest resolution that these pictures need.
 """
 
 import math
@@ -46,9 +46,10 @@ _PNG_DEPTH_OFFSET = 24  # The byte of a PNG file that holds its number of bits p
 
 @dataclass
 class ImagePreviews:
-    """The inspection page's pictures of one image: a preview, object crops and zoomed-in regions.
+    """The pictures of one image on `inspect`'s HTML page.
 
-    If the image cannot be decoded, the pictures have no pixels.
+    They are a preview of the whole image, a crop of each object, and close-ups of suspected label
+    errors. If the image cannot be decoded, there are no crops, and the other pictures are blank.
     """
 
     picture: Picture
@@ -62,13 +63,13 @@ class ImagePreviews:
 def make_previews(
     image: ListedImage, data: InspectedData, regions: Sequence[Sequence[float]], out: str
 ) -> ImagePreviews:
-    """Returns an image's preview with its labels, a crop of each object, and zoomed-in regions.
+    """Returns a labelled preview of an image, a crop of each object, and close-ups of `regions`.
 
     Args:
         image: One of `data.images`.
         data: The data set.
         regions: The boxes to zoom in on, as fractions of the image.
-        out: The folder of the page, from which the viewer links to the image's file.
+        out: The folder of `inspect`'s HTML page. The link to the image's file is relative to it.
     """
     rows = [row for row, shape in enumerate(image.shapes) if not shape.is_crowd]
     boxes = image.sample.boxes[rows] if image.sample else np.zeros((0, 4))
@@ -153,7 +154,7 @@ def _square_around(box: Sequence[float], height: int, width: int) -> list[float]
 
 
 def _close_up(pixels: Image.Image, whole: Picture, window: list[float]) -> Picture:
-    """Returns a gallery picture of the part `window` of an image, with the boxes that overlap it.
+    """Returns a close-up of the region `window` of an image, with the boxes that overlap it.
 
     Args:
         pixels: The decoded image.
@@ -236,10 +237,11 @@ def _browsers_show_alike(encoded: bytes, info: ImageInfo) -> bool:
 
 
 def _link(image: ListedImage, data: InspectedData, out: str) -> str:
-    """Returns the relative URL of an image's file, for a page in the folder `out`.
+    """Returns the relative URL of an image's file, for an HTML page in the folder `out`.
 
-    The result is "" if a browser cannot open the file, or if the URL would name a private folder.
-    Symbolic links are not resolved, because their targets may be private too.
+    The result is "" if a browser cannot open the file, or if the URL would reveal the names of
+    folders above the data set, such as the user's home folder. Symbolic links are not resolved,
+    because their targets may reveal such names too.
     """
     path = image.entry.path
     if not path or files.scheme(out) or not os.path.isfile(path):

@@ -45,7 +45,11 @@ def describe(patches: NDArray[np.uint8], sizes: NDArray[Any]) -> NDArray[np.floa
 
 
 def _histograms(bins: NDArray[Any], weights: NDArray[Any], num_bins: int) -> NDArray[Any]:
-    """Returns the square roots [N, num_bins] of normalized histograms of `bins` [N, H, W]."""
+    """Computes a weighted histogram for each of N image patches, and returns [N, num_bins].
+
+    `bins` [N, H, W] is each pixel's bin, and `weights` is each pixel's weight. Each histogram is
+    normalized to sum to 1, and its square root is then taken.
+    """
     count = len(bins)
     offsets = np.arange(count).reshape(-1, 1, 1) * num_bins
     sums = np.bincount((bins + offsets).ravel(), weights.ravel(), count * num_bins)
@@ -78,7 +82,11 @@ def outlier_scores(descriptors: NDArray[np.float16], classes: NDArray[Any]) -> N
 
 
 def _reference_rows(classes: NDArray[Any]) -> NDArray[np.intp]:
-    """Returns the indices of evenly spaced objects, up to the same number from each class."""
+    """Samples the objects that every object is compared with, and returns their indices.
+
+    `classes` [N] is each object's class. The sample is evenly spaced within each class, and every
+    class has the same maximum number of objects.
+    """
     class_ids = np.unique(classes)
     most = max(_REFERENCES // len(class_ids), _MIN_REFERENCES_PER_CLASS)
     chosen = []

@@ -1,7 +1,7 @@
-"""Stores a page's pictures in "packs": JavaScript files that the page loads on demand.
+"""Stores the pictures of `inspect`'s HTML page in JavaScript files ("packs") that load on demand.
 
 JavaScript is used because a page that is opened from disk may load scripts, but may not fetch other
-data. Packs also keep the number of files small, and cannot be mistaken for a data set's images.
+data. Unlike separate image files, packs are few, and cannot be mistaken for a data set's images.
 """
 
 import array
@@ -21,13 +21,13 @@ def to_json(item: object) -> bytes:
 
 
 def write_packs(page_folder: str, kind: str, items: Iterable[bytes]) -> None:
-    """Writes JSON values to a series of JavaScript files that the page loads on demand.
+    """Writes JSON values to JavaScript files that `inspect`'s HTML page loads on demand.
 
     Only one file is held in memory at a time.
 
     Args:
-        page_folder: The folder of the inspection page.
-        kind: "images", "crops" or "suspects". It sets the files' names and their number of items.
+        page_folder: The folder of the HTML page.
+        kind: "images", "crops" or "suspects". It sets the files' names and the items per file.
         items: The values, each already encoded as JSON.
     """
     remaining = iter(items)

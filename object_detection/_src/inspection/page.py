@@ -1,4 +1,7 @@
-"""Writes the page of `inspect`: index.html, and the JavaScript files that hold its pictures."""
+"""Writes the HTML page in which the `inspect` command shows a data set and its problems.
+
+The page consists of index.html, and of JavaScript files that hold the pictures.
+"""
 
 import collections
 import os
@@ -34,7 +37,7 @@ _KINDS = {"image": "Images", "objects": "Objects", "file": "Other files"}
 
 @dataclass(frozen=True)
 class PageContents:
-    """Everything that the page shows, except the pictures."""
+    """Everything that `inspect`'s HTML page shows about a data set, except the pictures."""
 
     title: str
     data: InspectedData
@@ -45,9 +48,10 @@ class PageContents:
 
 
 def write_page(contents: PageContents, *, draft: str, out: str) -> None:
-    """Writes the inspection page into the temporary folder `draft`.
+    """Writes `inspect`'s HTML page and its pictures into a temporary folder.
 
-    `out` is the folder that the page will be moved to. The page's links are relative to `out`.
+    `draft` is that temporary folder. `out` is the folder that the files will be moved to
+    afterwards, so the page's links are relative to `out`.
     """
     data = contents.data
     review = contents.review or Review()
@@ -97,9 +101,9 @@ def write_page(contents: PageContents, *, draft: str, out: str) -> None:
 
 
 def _classes(contents: PageContents, crops: Sequence[Crop]) -> dict[int, dict[str, Any]]:
-    """Returns the page's data on each class, by class id.
+    """Returns each class's name, colour, box count and crops for the HTML page, by class id.
 
-    A class's entry `crops` is the index range of its objects in the list of all crops.
+    A class's "crops" value is the range [start, stop] of its objects in the list `crops`.
     """
     num_crops = collections.Counter(crop.class_id for crop in crops)
     classes = {}
@@ -119,8 +123,8 @@ def _classes(contents: PageContents, crops: Sequence[Crop]) -> dict[int, dict[st
 def _images(data: InspectedData) -> list[tuple[str, int, Mapping[int, int], float | None]]:
     """Returns each image's path, split index, box counts by class id, and lowest label score.
 
-    A label's score is the confidence that its annotation records, as a pseudo-label does. The
-    lowest score is None if no label in the image has one.
+    A label has a score if its annotation stores a confidence, as a pseudo-label's does. The lowest
+    score is None if no label in the image has a score.
     """
     rows: list[tuple[str, int, Mapping[int, int], float | None]] = []
     for image in data.images:
@@ -173,7 +177,7 @@ def _left_out(data: InspectedData, links: CaseLinks) -> list[dict[str, Any]]:
 
 
 def _tables(contents: PageContents) -> dict[str, dict[str, Any]]:
-    """Returns the file name and row count of each CSV file, such as label_errors.csv."""
+    """Returns the name and row count of each CSV file of results, such as label_errors.csv."""
     tables = {}
     review = contents.review
     if review and contents.data.labelled.samples:

@@ -1,4 +1,4 @@
-"""Writes the inspection page's pictures of images, objects and suspected label errors.
+"""Writes the pictures for `inspect`'s HTML page: images, objects and suspected label errors.
 
 The pictures are made on several threads, in bounded memory.
 """
@@ -26,14 +26,14 @@ _IMAGES_AT_ONCE = 64
 
 
 class Region(NamedTuple):
-    """A part of an image that the inspection page shows enlarged, for a suspected label error."""
+    """An image region with a suspected label error, which `inspect`'s HTML page shows enlarged."""
 
     image: int  # An index into `InspectedData.images`.
     box: Sequence[float]  # ymin, xmin, ymax, xmax, as fractions of the image.
 
 
 class Crop(NamedTuple):
-    """One object's crop in the page's "Crops" tab."""
+    """Identifies an object whose cropped picture is in the "Crops" tab of `inspect`'s HTML page."""
 
     class_id: int
     image: int  # An index into `InspectedData.images`.
@@ -49,9 +49,9 @@ def write_previews(
 
     Args:
         data: The data set.
-        regions: The parts of images that show suspected label errors, in the order of their ranks.
-        draft: The local folder to write to.
-        out: The folder that the page will be in.
+        regions: The parts of images that show suspected label errors, the likeliest error first.
+        draft: The temporary local folder to write to.
+        out: The final folder of `inspect`'s HTML page. Links to image files are relative to it.
 
     Returns:
         The object crops in the order in which they were written: by class, and within each class
@@ -112,12 +112,12 @@ def _doubtful_first(
 ) -> list[int]:
     """Returns the indices of the object crops to show: by class, with doubtful labels first.
 
-    Within a class, crops are sorted by ascending label score, and then by how unlike their class
-    they look. At most `MAX_CROPS_PER_CLASS` are kept.
+    Within a class, the crops with the lowest label score come first. Among equal scores, the crops
+    that look least like their class come first. At most `MAX_CROPS_PER_CLASS` are kept per class.
 
     Args:
         classes: [N]: each crop's class id.
-        scores: [N]: the score in each crop's label, or 1 if the label has none.
+        scores: [N]: the confidence that each crop's annotation stores, or 1 if it stores none.
         descriptors: The bytes of the crops' appearance features, float16 [N, D].
     """
     if not len(classes):

@@ -36,7 +36,11 @@ class _Case(NamedTuple):
 
 
 class CaseLinks:
-    """Finds the images that a warning's details refer to, from the file paths in their text."""
+    """Finds the images that a warning is about, so that `inspect`'s HTML page can link to them.
+
+    A warning lists its cases, each a line of text such as "a.jpg: the box is empty". The image is
+    found from the file path in that text, unless `add` has recorded it.
+    """
 
     def __init__(self, data: InspectedData) -> None:
         self._places: dict[str, Place] = {}
@@ -50,14 +54,18 @@ class CaseLinks:
                 self._images.setdefault(text, index)
 
     def add(self, case: str, place: Place) -> None:
-        """Links an image and its objects to `case`, the detail text of a warning."""
+        """Records that `case`, one line of a warning, is about the image and objects in `place`."""
         known = self._places.get(case)
         if known and known.image == place.image:
             place = Place(place.image, sorted({*known.rows, *place.rows}))
         self._places[case] = place
 
     def places(self, case: str) -> list[Place]:
-        """Returns the images named by a text such as "PATH", "PATH: DETAIL" or "PATH; PATH"."""
+        """Returns the images that `case`, one line of a warning, is about.
+
+        Unless `add` has recorded the line, the images are found from its paths. The line may have
+        the form "PATH", "PATH: DETAIL" or "PATH; PATH".
+        """
         if case in self._places:
             return [self._places[case]]
         images = [self._image_at_start(text) for text in (case, *case.split("; "))]
@@ -100,7 +108,7 @@ def check_labels(data: InspectedData, copies: Sequence[Sequence[int]]) -> CaseLi
 
 
 def _rare_classes(data: InspectedData) -> Iterator[_Case]:
-    """Yields the objects of each class that is rare, or that is missing from the training split."""
+    """Yields a warning for each object whose class is rare, or absent from the training split."""
     samples = data.labelled.samples
     totals = collections.Counter(
         data.class_ids[shape.name] for sample in samples for shape in sample.objects
@@ -166,7 +174,7 @@ def _doubtful_boxes(data: InspectedData) -> Iterator[_Case]:
 
 
 def _near_copies(data: InspectedData, groups: Sequence[Sequence[int]]) -> Iterator[_Case]:
-    """Yields a warning for each near-duplicate image, which names an image that it resembles."""
+    """Yields a warning for each near-duplicate image. It names another image of the same group."""
     for group in groups:
         first_by_split: dict[str, int] = {}
         for index in group:

@@ -1,4 +1,4 @@
-"""Reads a data set as `train` does, but goes on after errors, so that a page can show them."""
+"""Reads a data set for `inspect`, as `train` does, but collects errors instead of stopping."""
 
 import functools
 import itertools
@@ -30,7 +30,7 @@ _EMBEDDED_LOCK = threading.Lock()
 
 
 class KeptFindings(Findings):
-    """Collects errors and warnings for the page, without logging or raising any of them."""
+    """Collects errors and warnings for `inspect`'s HTML page, without logging or raising them."""
 
     def report(self) -> None:
         pass
@@ -102,15 +102,21 @@ class InspectedData:
         return list(dict.fromkeys(map(self.shareable, sources)))
 
     def shareable(self, text: str) -> str:
-        """Returns `text` without private folder names in its paths, for the page or a table."""
+        """Returns `text` with its paths shortened, so that they reveal no private folder names.
+
+        Paths in or next to the data set become relative. In other paths, folders such as
+        /home/alice are replaced with "...". The result is for the HTML page and the CSV files of
+        `inspect`, which users may share.
+        """
         return without_private_folders(self.shortened(text), public_levels=self._public_levels)
 
     @functools.cached_property
     def _public_levels(self) -> int:
-        """The number of leading "../" that a path on the page may have and still be shown: 1 or 0.
+        """How many folder levels above the data set a displayed path may reach: 1 or 0.
 
-        Paths such as ../images/a.jpg are normally shown. For data at the top of a file system, such
-        as /data, they are hidden, because "../" then leads to all of the machine's folders.
+        It is normally 1, so a path such as ../images/a.jpg is shown in full. It is 0 for a data set
+        at the top of a file system, such as /data, because "../" then leads to all of the machine's
+        folders, whose names may be private.
         """
         parents = (os.path.dirname(source.folder.root) for source in self.labelled.sources)
         if any(parent and not os.path.basename(parent) for parent in parents):
@@ -118,7 +124,7 @@ class InspectedData:
         return 1
 
     def shortened(self, text: str) -> str:
-        """Returns `text` with its paths made relative, if they are in or next to the data."""
+        """Returns `text` with the paths in or next to the data set's folder made relative to it."""
         sources = sorted(self.labelled.sources, key=lambda source: -len(source.folder.root))
         for source in sources:  # Inner folders come first.
             inside = files.join(source.folder.root, "")
@@ -172,9 +178,10 @@ def read_for_inspection(
 
 
 def _with_single_ignore_regions(sample: CheckedSample) -> CheckedSample:
-    """Returns `sample` with one shape named `IGNORE` for each ignored region of several classes.
+    """Returns `sample` with the per-class copies of each ignored region merged into one shape.
 
-    For training, such a region has been repeated for each class, in consecutive shapes.
+    For training, a region in which all classes are ignored is stored as consecutive shapes, one for
+    each class. The merged shape has the class name `IGNORE`.
     """
     if not any(shape.is_crowd for shape in sample.shapes):
         return sample
@@ -193,7 +200,10 @@ def _with_single_ignore_regions(sample: CheckedSample) -> CheckedSample:
 
 
 def _region_key(numbered_shape: tuple[int, Shape]) -> object:
-    """Returns a key that is equal for the copies of an ignored region, and unique for an object."""
+    """Returns a `groupby` key for (index, shape) that groups the copies of an ignored region.
+
+    An ignored region has one copy for each class. An ordinary object gets a key of its own.
+    """
     row, shape = numbered_shape
     if shape.is_crowd:
         return shape.box, shape.outline
@@ -201,7 +211,10 @@ def _region_key(numbered_shape: tuple[int, Shape]) -> object:
 
 
 def _prefix(source: SourceData, labelled: LabelledData) -> str:
-    """Returns the prefix that distinguishes one source's image paths from other sources'."""
+    """Returns the prefix "NAME/" for the image paths of one of the user's data sets, `source`.
+
+    The prefix tells several data sets apart, so it is "" if there is only one.
+    """
     if len(labelled.sources) > 1:
         return f"{source.name}/"
     return ""
@@ -216,10 +229,11 @@ def _replace_path_start(text: str, old: str, new: str) -> str:
 
 
 def _complete_ledger(labelled: LabelledData) -> None:
-    """Records in `labelled.ledger` which images, objects and files are used or unused.
+    """Records in `labelled.ledger` which images, objects and files training would use or skip.
 
-    The page lists what is left out from that record. Splitting the data normally fills it in, so
-    this function is for data whose errors prevented the split.
+    `inspect` lists the skipped items from this ledger. The ledger is normally filled in when the
+    data is split into training and validation sets. This function is for data whose errors
+    prevented that split.
     """
     ledger = labelled.ledger
     for sample in labelled.samples:
@@ -232,7 +246,11 @@ def _complete_ledger(labelled: LabelledData) -> None:
 
 
 def _split_naming(split: SplitData | None) -> Callable[[CheckedSample], str]:
-    """Returns a function that gives a sample's split: its own, or the one `train` would assign."""
+    """Returns a function that gives the name of a sample's split, such as "train" or "val".
+
+    The name is the one that the data set gives the sample. If the data set gives none, it is the
+    split that the `train` command would put the sample in, according to `split`.
+    """
     drawn: dict[CheckedSample, str] = {}
     if split:
         drawn = dict.fromkeys(split.training, "train") | dict.fromkeys(split.evaluation, "val")
@@ -246,7 +264,10 @@ def _split_naming(split: SplitData | None) -> Callable[[CheckedSample], str]:
 
 
 def _unlabelled_images(labelled: LabelledData) -> Iterator[ListedImage]:
-    """Yields the images that are left out for lack of an annotation, except masks and drawings."""
+    """Yields the data set's images that have no annotation, and so are not trained on.
+
+    Image files that are segmentation masks, or visualizations that this package drew, are skipped.
+    """
     unlabelled = {item.path for item in labelled.ledger.items if item.reason == UNLABELLED}
     for source in labelled.sources:
         folder = source.folder

@@ -1,4 +1,4 @@
-"""Formats a model's suspected label errors as sentences for the page, and as CSV tables."""
+"""Formats the label errors that a model suspects, as sentences and CSV tables for `inspect`."""
 
 import collections
 import io
@@ -109,7 +109,10 @@ def to_label_table(ranked: Sequence[ImageToLabel], data: InspectedData) -> bytes
 
 
 def _opinion_cells(opinion: Opinion | None, image: ListedImage) -> list[object]:
-    """Returns a box's CSV cells: its class name and pixel coordinates, or blanks for None."""
+    """Returns the CSV cells of a label or a detection: class name, xmin, ymin, xmax and ymax.
+
+    Coordinates are in pixels. If `opinion` is None, the cells are empty.
+    """
     if opinion is None:
         return [None] * (1 + len(_EDGES))
     assert image.sample is not None

@@ -103,9 +103,10 @@ def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Fi
 def _leave_out_training_images(
     spec: RunSpec, trained: RunFolder, options: EvaluationOptions
 ) -> None:
-    """Removes the images that the run `trained` was trained on from each evaluation set.
+    """Removes a model's training images from each evaluation set of `spec`.
 
-    Each evaluation set is then truncated to `options.max_images` images.
+    `trained` is the folder of the run that trained the model. Each evaluation set is then truncated
+    to `options.max_images` images.
     """
     findings = Findings()
     trained_on = images_trained_on(trained)
@@ -116,7 +117,7 @@ def _leave_out_training_images(
 
 
 def _announce(options: EvaluationOptions) -> None:
-    """Logs that this job only evaluates, its timeout, and the newest checkpoint that it found."""
+    """Logs that the job only evaluates, how long it waits, and which checkpoint is the newest."""
     if options.timeout:
         waiting = f"waits up to {duration(options.timeout)} for each new checkpoint"
     else:

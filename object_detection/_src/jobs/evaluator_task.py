@@ -65,8 +65,9 @@ def evaluate_for_cluster(
 def finished_mark(pipeline: Pipeline) -> str:
     """Returns the text of the marker file that tells the evaluator that training has finished.
 
-    The text is the config's `num_steps` and `num_epochs`. If a finished run is later extended,
-    these numbers change, so the old marker file does not stop the new evaluator.
+    The text is the config's `num_steps` and `num_epochs`. If the user later resumes a finished run
+    to train for longer, these numbers change. The old marker file then no longer matches, and does
+    not stop the evaluator of the resumed run.
     """
     config = pipeline.config
     return f"{config.train_config.num_steps} {config.train_input_reader.num_epochs}\n"

@@ -1,4 +1,4 @@
-"""One record's image and ground truth as NumPy arrays, before they become a `Sample`."""
+"""Defines `ArraySample`: an image and its ground truth in NumPy, before conversion to tensors."""
 
 from dataclasses import replace
 from typing import NamedTuple

@@ -57,10 +57,10 @@ def split_at_resizing(
 ) -> tuple[Sequence[PreprocessingStep], Sequence[PreprocessingStep]]:
     """Splits the augmentation steps into those to run before resizing and those to run after.
 
-    Only the colour augmentations at the end of the list run after resizing, when all images have
-    the same size. This requires a `FixedShape` resizer with RGB output, because colour
-    augmentations need three channels and would also tint any padding. With any other resizer, all
-    steps run before resizing.
+    With a `FixedShape` resizer that outputs RGB, the colour augmentations at the end of the list
+    run after resizing, when all images have the same size. With any other resizer, all steps run
+    before resizing, because colour augmentations need three channels and would also tint any
+    padding.
     """
     count = len(steps)
     if isinstance(resizer, FixedShape) and not resizer.grayscale:
@@ -136,7 +136,7 @@ def _crop_rule(options: Any, aspect_ratios: Pair | None = None) -> CropRule:
 
 
 def _ssd_rules(options: Any, aspect_ratios: Pair | None = None) -> list[CropRule]:
-    """Returns a `CropRule` for each of `options.operations`, or SSD's default crops if empty."""
+    """Returns a `CropRule` for each of `options.operations`, or SSD's defaults if it has none."""
     if options.operations:
         return [_crop_rule(operation, aspect_ratios) for operation in options.operations]
     return [

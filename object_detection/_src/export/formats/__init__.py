@@ -89,7 +89,11 @@ class ExportFormat:
     calibration_images: int = 0
 
     def describe_outputs(self, details: Iterable[str]) -> str:
-        """Describes the outputs for the user. `details` names optional outputs, such as "masks"."""
+        """Returns text for the user that lists an exported model's outputs.
+
+        `details` has the names of the model's optional outputs, such as "masks", which are listed
+        last.
+        """
         optional_outputs = ", ".join(self.output_prefix + name for name in details)
         if not optional_outputs:
             return self.outputs

@@ -66,7 +66,7 @@ def convert_whole(model: Model, card: ModelCard) -> bytes:
 
 
 def _frozen_network(stage: OneStage) -> Frozen:
-    """Returns a float32 graph from "image" to the "boxes" and "scores" before NMS.
+    """Returns a float32 graph with the input "image", and the pre-NMS "boxes" and "scores".
 
     If the model predicts masks or keypoints, the graph also returns the network's raw outputs, so
     that the masks and keypoints can be computed after NMS.

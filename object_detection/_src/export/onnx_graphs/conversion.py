@@ -52,9 +52,10 @@ def to_onnx(frozen: Frozen, input_names: Sequence[str]) -> Any:
 
 
 def _allow_inlining(graph_def: Any) -> None:
-    """Unmarks a graph's XLA functions, in place, because tf2onnx converts only inlined functions.
+    """Removes the XLA compilation flag from a graph's functions, so that they can be inlined.
 
-    Keras wraps each grouped convolution, as in ConvNeXt, in such a function.
+    tf2onnx converts only inlined functions. Keras wraps each grouped convolution, as in ConvNeXt,
+    in a function with this flag. The graph is changed in place.
     """
     functions = graph_def.library.function
     bodies = [function.node_def for function in functions]

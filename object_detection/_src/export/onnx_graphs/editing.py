@@ -78,16 +78,17 @@ class Graph:
         return rank == 2 and not attribute(node, "transA", 0) and not attribute(node, "transB", 0)
 
     def chain_to(self, last: Node, op_types: Iterable[Collection[str]]) -> list[Node] | None:
-        """Matches a sequence of op types, walking backwards through the graph from the node `last`.
+        """Returns the chain of nodes that ends at `last`, if the nodes have the given op types.
 
-        From each node, the walk continues at the producer of its last non-constant input.
+        The chain is followed backwards: from each node to the node that computes its last
+        non-constant input.
 
         Args:
-            last: The node that the chain starts from, which is the last to be computed.
-            op_types: The op types that each node may have, starting with `last`.
+            last: The node of the chain that is computed last.
+            op_types: The allowed op types of each node, from `last` backwards.
 
         Returns:
-            The nodes, or None if the graph has no such chain.
+            The nodes, from `last` backwards, or None if the graph has no such chain.
         """
         chain = []
         node: Node | None = last
@@ -106,7 +107,10 @@ class Graph:
         return name
 
     def set_input(self, node: Node, index: int, value: NDArray[Any]) -> None:
-        """Gives a node a new constant as an input. Other nodes keep the old constant."""
+        """Sets a node's constant input number `index` to `value`.
+
+        If other nodes share that constant, they keep its old value.
+        """
         name = node.input[index]
         if len(self.consumers(name)) == 1:
             self._constants[name].CopyFrom(_tensor(name, value))

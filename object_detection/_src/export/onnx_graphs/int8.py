@@ -100,9 +100,10 @@ def _patch_embeddings(graph: Graph) -> set[str]:
 
 
 def _round_kernels(graph: Graph, group: LayerGroup) -> None:
-    """Rounds the kernels of layers that share an input to their quantization levels, with GPTQ.
+    """Uses GPTQ to round the kernel of each layer in `group` to values that quantize exactly.
 
-    The kernels stay in float32, and ONNX Runtime's quantizer later stores the same levels.
+    The kernels stay in float32. When ONNX Runtime's quantizer later converts them to integers,
+    their values do not change.
     """
     for layer in group.layers:
         kernel = graph.constant(layer.input[1])
@@ -125,7 +126,10 @@ def _without_dead_channels(kernel: Floats) -> Floats:
 
 
 def _with_linking_nodes(graph: Graph, convolutions: set[str]) -> list[str]:
-    """Returns the names of `convolutions`, and of the nodes, such as ReLUs, between them."""
+    """Returns the names of the nodes to quantize: `convolutions`, and the nodes between them.
+
+    A ReLU or a Clip that follows these nodes is included too.
+    """
     following: dict[str, Node] = {}  # The nodes that the convolutions alone feed, by output.
     for node in graph.nodes:
         features = graph.variable_inputs(node)

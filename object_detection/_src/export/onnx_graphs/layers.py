@@ -11,10 +11,10 @@ _SELECTING_OPS = ("TopK", "GridSample", "Gather", "GatherND", "GatherElements")
 def precise_nodes(model: Any) -> set[str]:
     """Returns the names of a network's nodes that must compute in float32.
 
-    These nodes work on boxes and scores, and not on features. They are found by walking along the
-    float tensors, from the network's outputs and from the ops that select proposals, as far as the
-    nearest convolutions and dense layers. A layer is included too if the walk reaches its output,
-    because it then predicts boxes or scores.
+    These are the nodes that compute on boxes and scores, as opposed to features. The search for
+    them starts at the network's outputs and at the ops that select proposals. It follows float
+    tensors in both directions, and stops at convolutions and dense layers. Such a layer is itself
+    included if the search reaches its output, because the layer then predicts boxes or scores.
     """
     graph = Graph(model.graph)
     types = tensor_types(model)

@@ -1,4 +1,4 @@
-"""Measures the 8-bit range of each feature map in a network's convolutional part.
+"""Calibrates the value range that each feature map of a network is quantized to in 8 bits.
 
 ONNX Runtime's own outlier-clipping calibrators are not used, because they keep every feature map of
 every image in memory.

@@ -1,8 +1,8 @@
 """Rounds a layer's weights so that their rounding errors cancel (GPTQ, Frantar et al. 2023).
 
-A layer's inputs are correlated, so the error of one rounded weight can be made up for by the
-weights that are not rounded yet. The rounded weights stay in float32, on exactly the levels that
-ONNX Runtime's quantizer then chooses.
+The weights are rounded one after another. Because a layer's inputs are correlated, each rounding
+error can be offset by adjusting the weights that are not rounded yet. The results stay in float32,
+but have exactly the values that ONNX Runtime's quantizer can later store as integers.
 """
 
 import numpy as np

@@ -19,9 +19,11 @@ _ROWS_PER_IMAGE = 512  # The number of patches or tokens that are sampled from e
 
 @dataclass
 class InputStatistics:
-    """Statistics of a layer's input vectors (rows) [K], which it multiplies by its kernel [K, N].
+    """The count, sum, second moments and range of the input vectors that a layer has received.
 
-    A row is a token for a dense layer, and a flattened patch [C, height, width] for a convolution.
+    An input vector, also called a row, has K values, and the layer multiplies it by its kernel
+    [K, N]. For a dense layer it is one token. For a convolution it is one flattened patch
+    [C, height, width].
     """
 
     count: int
@@ -36,7 +38,7 @@ class InputStatistics:
         return cls(len(rows), rows.sum(axis=0), rows.T @ rows, rows.min(axis=0), rows.max(axis=0))
 
     def add(self, other: "InputStatistics") -> None:
-        """Adds the statistics of more rows."""
+        """Merges the statistics of other input vectors into these statistics, in place."""
         self.count += other.count
         self.total += other.total
         self.products += other.products
@@ -44,7 +46,7 @@ class InputStatistics:
         self.highest = np.maximum(self.highest, other.highest)
 
     def standardize(self, shifts: Floats, scales: Floats) -> None:
-        """Changes the statistics into those of `(rows - shifts) / scales`."""
+        """Updates the statistics as if each input vector x had been `(x - shifts) / scales`."""
         cross_terms = np.outer(shifts, self.total - self.count * shifts / 2)
         self.products = (self.products - cross_terms - cross_terms.T) / np.outer(scales, scales)
         self.total = (self.total - self.count * shifts) / scales
@@ -106,7 +108,11 @@ def _window(layer: Node) -> tuple[tuple[int, ...], tuple[int, ...]]:
 
 
 def _sample_rows(layer: Node, values: Floats, rng: np.random.Generator) -> Floats:
-    """Returns random rows [R, K] of a layer's input, which is [B, C, H, W] or [..., K]."""
+    """Returns a random sample [R, K] of the vectors that a layer multiplies by its kernel.
+
+    `values` is the layer's input. For a convolution it is [B, C, H, W], and each vector is a
+    flattened patch. For a dense layer it is [..., K].
+    """
     if layer.op_type != "Conv":
         rows = values.reshape(-1, values.shape[-1])
         return rows[rng.permutation(len(rows))[:_ROWS_PER_IMAGE]]

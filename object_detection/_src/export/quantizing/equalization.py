@@ -1,9 +1,10 @@
 """Applies cross-layer equalization, so that one 8-bit scale suits all channels of a tensor.
 
 In a trained network the activations of a few channels are tens of times larger than the rest. The
-other channels then use only a few of the 256 quantization levels. Dividing a channel by a factor in
-the layer that produces it, and multiplying by that factor in the layers that read it, changes
-nothing in float32 (Nagel et al. 2019; with measured ranges, Xiao et al. 2023).
+other channels then use only a few of the 256 quantization levels. To even them out, each channel is
+divided by a factor in the layer that produces it, and multiplied by that factor in the layers that
+read it. The network's float32 outputs stay the same (Nagel et al. 2019). The factors come from
+measured activation ranges, as in Xiao et al. 2023.
 """
 
 from collections.abc import Iterator
@@ -68,11 +69,12 @@ def equalized(frozen: Frozen, images: Calibration) -> Frozen:
 
 
 def _with_separate_gate(frozen: Frozen) -> Frozen:
-    """Duplicates the first convolution if a hard swish follows it, so that it can be equalized.
+    """Duplicates the first convolution if a hard swish follows it, so its channels can be scaled.
 
-    Hard swish is x * gate(x), and the gate is not scale-invariant. With the convolution duplicated,
-    the gate reads an unscaled x, and the x that it multiplies can be rescaled per channel. Only the
-    first layer is duplicated, because it is cheap and its channels' ranges differ most.
+    Hard swish is x * gate(x), so scaling x for equalization would also change the gate. After this
+    edit, one copy of the convolution feeds the gate and stays unscaled. The other copy gives the x
+    that the gate multiplies, and can be scaled per channel. Only the first layer is duplicated,
+    because it is cheap and its channels' ranges differ most.
     """
     with graphs.imported(frozen).as_default() as graph:
         for op in filter(graphs.is_biased_convolution, graph.get_operations()):
@@ -97,7 +99,10 @@ def _with_separate_gate(frozen: Frozen) -> Frozen:
 
 
 def _channel_peaks(group: _ScaleGroup) -> tf.Tensor:
-    """Returns each channel's largest absolute value [C], over a group's quantized tensors."""
+    """Returns each channel's largest absolute value [C], across the tensors of `group`.
+
+    Tensors that op fusion removes are left out, because they are never quantized.
+    """
     stored = filter(graphs.is_stored, group.tensors)
     return tf.reduce_max([tf.reduce_max(tf.abs(x), [0, 1, 2]) for x in stored], axis=0)
 
@@ -131,10 +136,10 @@ def _scale_groups(graph: tf.Graph) -> Iterator[_ScaleGroup]:
 
 
 def _linked_tensors(tensor: tf.Tensor, group: _ScaleGroup) -> Iterator[tf.Tensor]:
-    """Yields the neighbouring tensors that must share a tensor's scale factors.
+    """Yields the tensors, one op away from `tensor`, that must share its channels' scale factors.
 
-    Also records in `group` the convolutions that produce and consume the tensor, and marks the
-    group as not scalable if any neighbouring op does not preserve scaling.
+    Also adds to `group` the convolutions that produce and consume `tensor`. The group is marked as
+    not scalable if, for example, scaling would not pass unchanged through a neighbouring op.
     """
     if graphs.is_biased_convolution(tensor.op):
         group.producers.append(tensor.op)

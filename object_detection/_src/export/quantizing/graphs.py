@@ -33,9 +33,9 @@ def measured(graph: tf.Graph, tensors: Sequence[Any], images: Calibration) -> It
 
 
 def is_biased_convolution(op: tf.Operation) -> bool:
-    """Returns whether an op is a BiasAdd that is the only consumer of a convolution.
+    """Returns whether `op` is the BiasAdd of a convolution with a constant kernel and bias.
 
-    The kernel and the bias must both be constants.
+    No other op may read the convolution's output.
     """
     if op.type != "BiasAdd":
         return False
@@ -47,10 +47,10 @@ def is_biased_convolution(op: tf.Operation) -> bool:
 
 
 def is_stored(tensor: tf.Tensor) -> bool:
-    """Returns whether a tensor is quantized in the TFLite model, and not removed by op fusion.
+    """Returns whether a tensor will exist in the TFLite model, and so will be quantized.
 
     TFLite fuses a ReLU, and the addition of a constant before it, into the preceding op. The
-    tensors between fused ops are never quantized.
+    tensors between the fused ops disappear, so the result for them is False.
     """
     consumers = tensor.consumers()
     if len(consumers) != 1:

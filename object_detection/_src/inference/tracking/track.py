@@ -55,7 +55,10 @@ class Track:
         self._motion = None
 
     def vote(self, class_id: int, name: str) -> None:
-        """Adds one vote for a class. The track switches to a class that leads by `_VOTE_LEAD`."""
+        """Counts a detection's class as one vote on the track's class.
+
+        The track changes class once another class has `_VOTE_LEAD` more votes than its current one.
+        """
         self._votes[class_id] += 1
         if self._votes[class_id] >= self._votes[self.class_id] + _VOTE_LEAD:
             self.class_id = class_id

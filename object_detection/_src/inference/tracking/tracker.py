@@ -1,9 +1,12 @@
-"""Joins tracklets into tracks, so that an object keeps its id through occlusion, and counts tracks.
+"""Joins tracklets into tracks, so that an object keeps its id while it is occluded.
 
-A tracklet is a short-term track, without long gaps. A tracklet that starts at an occluded object's
-predicted position continues that object's track, and any other new tracklet starts a new track.
-Where objects cross, a tracklet may jump from one object to the other. The tracklet is then
-reassigned to the track whose predicted box it matches clearly better.
+A tracklet is a short-term track, without long gaps. A new tracklet continues an occluded object's
+track if it starts at that object's predicted position. Otherwise it starts a new track.
+
+Where objects cross, a tracklet may jump from one object to the other. If the tracklet then matches
+another track's predicted box clearly better, it is reassigned to that track.
+
+The tracks are also counted by class.
 """
 
 import collections
@@ -71,9 +74,11 @@ class Tracker:
         self._category_ids: dict[int, int] = {}
 
     def update(self, found: Detections, thresholds: NDArray[np.float32]) -> Iterator[Detections]:
-        """Processes the next frame's detections, and yields at most one frame's tracked objects.
+        """Tracks the next frame's detections, and yields one frame's tracked objects or nothing.
 
-        With `may_delay`, the yielded frame is an earlier one, whose new objects are now confirmed.
+        Without `may_delay`, this frame is yielded. With `may_delay`, the output lags a few frames
+        behind the input, so that new objects can be confirmed first. The first calls then yield
+        nothing.
 
         Args:
             found: The frame's detections, including those with low scores.
@@ -136,9 +141,10 @@ class Tracker:
         return track
 
     def _continue(self, track: Track, tracklet: int, step: _Step, row: int) -> None:
-        """Adds the detection at index `row` to `track`, and links `tracklet` to that track.
+        """Adds a frame's detection at index `row` to `track`, and assigns `tracklet` to that track.
 
-        If the link is new, the object's detections in the delayed frames are added too.
+        If the tracklet is new to the track, the object's earlier detections are added too, from the
+        frames that have not been yielded yet.
         """
         if track.tracklet != tracklet:
             for other in self._tracks:
@@ -161,7 +167,7 @@ class Tracker:
         return has_left or step.number - track.last_step > self._hidden_frames
 
     def _held_detections(self, box: NDArray[Any], track: Track) -> list[tuple[_Step, int]]:
-        """Finds a newly confirmed object's detections in the frames that are still held back.
+        """Finds a newly confirmed object's earlier detections, in the frames not yet yielded.
 
         Starting from the object's current `box` [4], boxes are matched backwards in time by
         overlap. Returns the frame and the index of each earlier detection, earliest first.
@@ -204,10 +210,10 @@ class Tracker:
 def _is_new_object(step: _Step, row: int) -> bool:
     """Returns whether an unmatched detection should start a new track.
 
-    The detection, at index `row` of the frame, must be confident. It must also not mostly overlap a
-    tracked object of its class, because in a crowd a detector adds false boxes around parts of
-    objects, or around two objects. A real object behind a tracked object therefore gets its id only
-    once it emerges.
+    The detection, at index `row` of the frame, must reach its score threshold. It must also not
+    overlap heavily with a tracked object of its class. That is because in a crowd a detector adds
+    false boxes around parts of objects, or around two objects. As a result, a real object behind a
+    tracked object gets its id only once it emerges.
     """
     found = step.found
     neighbours = [other for other in step.tracks if found.classes[other] == found.classes[row]]

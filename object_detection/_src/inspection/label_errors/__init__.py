@@ -1,1 +1,1 @@
-"""Compares labels with a model's detections, to rank likely label errors and images to label."""
+"""Uses a model's detections to find likely label errors, and to choose images to label next."""

@@ -1,9 +1,11 @@
-"""Computes the probability that each label is wrong, given how a model usually agrees with labels.
+"""Computes the probability that each label is wrong, by comparing it with a model's detections.
 
 A label has several possible explanations. The label may mark a detected object, an object that the
 model missed, or no object at all. If it marks an object, its class and its box may each be right or
 wrong. Each explanation gets a likelihood, and Bayes' rule turns the likelihoods into probabilities.
 A likelihood is a density over a box's centre and the logarithms of its sides.
+
+A likelihood here is a probability density over a box's centre, log height and log width.
 """
 
 from dataclasses import dataclass
@@ -33,9 +35,10 @@ _TYPICAL_LOG_SIDE = -2.0
 
 @dataclass(frozen=True)
 class Verdicts:
-    """The probability of each kind of label error in one image or crop.
+    """The probabilities that the labels of one image or crop have each kind of error.
 
-    L counts the labels, D the detections, and P the overlapping pairs of a label and a detection.
+    In the fields' shapes, L is the number of labels, D the number of detections, and P the number
+    of overlapping pairs of a label and a detection.
     """
 
     wrong_class: Floats  # [L].
@@ -134,10 +137,10 @@ class Agreement:
         )
 
     def _class_fit(self, view: View, context: Floats) -> Floats:
-        """Returns the probability [P] that a detected object has the class of a label on it.
+        """Returns the probability that a detected object's true class is the labelled class.
 
-        There is a value for each of the P overlapping pairs of a label and a detection. `context`
-        [L, C] is each label's class prior, from `class_context`.
+        The result is [P], with a value for each overlapping pair of a label and a detection.
+        `context` [L, C] is each label's class prior, from `class_context`.
         """
         label_rows, detection_rows = view.pairs
         labelled = view.labels.classes[label_rows]
@@ -150,7 +153,7 @@ class Agreement:
         return odds / totals[label_rows, positions]
 
     def _box_densities(self, view: View) -> tuple[Floats, Floats]:
-        """Returns the likelihoods of a label's box if it is accurate, and if it is loosely drawn.
+        """Returns two likelihoods of each label's box: if drawn accurately, and if drawn loosely.
 
         Both arrays are [P], with a value for each overlapping pair of a label and a detection.
         """
@@ -163,9 +166,9 @@ class Agreement:
         return tight / areas, loose / areas
 
     def _class_mistake(self, class_fit: Floats) -> Floats:
-        """Returns the likelihood that an object of another class was given the label's class.
+        """Returns the likelihood of a label's class, assuming that the annotator chose wrongly.
 
-        `class_fit` is the probability that the object has the label's class.
+        `class_fit` is the probability that the object really has the label's class.
         """
         num_other_classes = max(len(self.class_shares) - 1, 1)
         return _ERROR_RATE * (1 - class_fit) / num_other_classes
@@ -198,5 +201,8 @@ def scatter_features(view: View) -> Floats:
 
 
 def _log_sides(view: View) -> Floats:
-    """Returns the logarithm [D] of each detection's mean side, relative to a typical box."""
+    """Returns each detection's log size [D], minus the log size of a typical box.
+
+    A box's size is the geometric mean of its height and width.
+    """
     return np.log(sides(view.detections.boxes)).mean(axis=1) - _TYPICAL_LOG_SIDE

@@ -44,7 +44,10 @@ def fit_agreement(views: Sequence[View], num_classes: int) -> Agreement:
 
 
 def _sample_of(views: Sequence[View]) -> list[View]:
-    """Subsamples the images `views` evenly, keeping the share of images that have labels."""
+    """Returns an evenly spaced sample of at most `_MAX_VIEWS` images or crops.
+
+    Images with labels make up the same share of the sample as of `views`.
+    """
     labelled_first = sorted(views, key=lambda view: not len(view.labels))
     return labelled_first[:: 1 + len(views) // _MAX_VIEWS]
 

@@ -1,9 +1,12 @@
-"""Ranks likely label errors in two passes: on whole images, then on a crop around each candidate.
+"""Ranks likely label errors, by running a detector on whole images and then on crops.
 
-A detector partly memorizes its training labels, including the wrong ones. Two measures correct for
-that. The detector's error statistics (`Agreement`) are fitted separately for its training images
-and for the other images. And the second pass is weighted more than the first, because the detector
-was never trained on these crops, which the code calls close-ups.
+The first pass, on whole images, finds possible errors. The second pass runs on a crop around each
+of them, which the code calls a close-up.
+
+A detector partly memorizes its training labels, including the wrong ones. To correct for that, its
+error statistics (`Agreement`) are fitted separately for its training images and for the other
+images. The second pass also has more weight than the first, because the detector was never trained
+on these crops.
 """
 
 import collections
@@ -54,7 +57,10 @@ class ReviewedImage:
 
 
 class _Candidate(NamedTuple):
-    """A label or a detection that the pass over whole images marks as a possible label error."""
+    """A possible label error, found by running the detector on the whole image.
+
+    It is either a label that may be wrong, or a detection that may be an unlabelled object.
+    """
 
     probability: float
     image: int  # The image's index.
@@ -226,7 +232,10 @@ class _TwoLooks:
         return self._opinion(replace(view.detections, boxes=boxes), best_row)
 
     def _class_by_context(self, row: int) -> str:
-        """Returns a label's most probable alternative class, given the image's other objects."""
+        """Returns the likeliest class for label number `row`, other than the class it was given.
+
+        The guess is based on the classes of the image's other objects.
+        """
         probabilities = self.agreement.class_context(self.view)[row]
         probabilities[self.view.labels.classes[row]] = 0
         return self.names[int(probabilities.argmax())]

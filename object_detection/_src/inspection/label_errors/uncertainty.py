@@ -10,10 +10,11 @@ _OBJECTS_THAT_COUNT = 3
 
 
 def uncertainty(scores: Floats, threshold: float) -> float:
-    """Returns a value from 0 to 1, which is highest if several objects score near `threshold`.
+    """Returns how uncertain a model is about an image, from 0 to 1.
 
     `scores` [N] has one detection's score for each object. `threshold` is the score at which the
-    model's detections are as often right as wrong.
+    model's detections are as often right as wrong. The result is highest if at least three objects
+    score near `threshold`.
     """
     probabilities = sigmoid(logit(scores) - logit(np.array(threshold)))
     doubts = 1 - np.abs(2 * probabilities - 1)

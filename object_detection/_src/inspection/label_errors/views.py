@@ -55,8 +55,9 @@ class View:
     def redundancy(self) -> Floats:
         """How much each detection overlaps higher-scoring detections, [D, 2].
 
-        The columns are the largest IoU, and the largest overlap as a share of the smaller box. Each
-        is weighted by the other detection's score.
+        Column 0 uses the IoU, and column 1 the intersection over the smaller box's area. Each
+        overlap is multiplied by the higher-scoring detection's score, and the largest product is
+        kept.
         """
         boxes = self.detections.boxes
         rows, others = overlapping_pairs(boxes, boxes)
@@ -76,12 +77,18 @@ class View:
         return np.bincount(self.pairs[0], values, len(self.labels)).astype(float)
 
     def sum_by_detection(self, values: Floats) -> Floats:
-        """Sums `values` [P], one for each overlapping label-detection pair, by detection: [D]."""
+        """Returns each detection's sum [D] of `values` [P].
+
+        `values` has one entry for each overlapping pair of a label and a detection.
+        """
         return np.bincount(self.pairs[1], values, len(self.detections)).astype(float)
 
 
 def overlapping_pairs(first: Floats, second: Floats) -> tuple[Indices, Indices]:
-    """Returns the rows in `first` [M, 4] and in `second` [N, 4] of the boxes that overlap."""
+    """Finds all overlapping pairs of a box in `first` [M, 4] and a box in `second` [N, 4].
+
+    Returns two arrays of equal length: the pairs' indices into `first`, and into `second`.
+    """
     pairs = [np.zeros((0, 2), int)]
     for start in range(0, len(first), _ROWS_AT_ONCE):
         overlaps = intersection(first[start : start + _ROWS_AT_ONCE], second) > 0

@@ -105,9 +105,9 @@ def _translate_in_boxes(
     shift = _random_sign(random) * pixels
 
     def region(down: tf.Tensor) -> tf.Tensor:
-        """Returns a mask [H, W, 1] of where the chosen boxes overlap their shifted copies.
+        """Returns a mask [H, W, 1] of the pixels that stay in a chosen box when the box is moved.
 
-        Each copy is its box moved down by `down` pixels.
+        Each box is moved down by `down` pixels, or up if `down` is negative.
         """
         rows = tf.range(sample.size[0], dtype=tf.float32)
         columns = tf.range(sample.size[1], dtype=tf.float32)

@@ -233,10 +233,10 @@ def scale_to_square(
 
 
 def _sides_at(sample: Sample, ratio: float) -> tf.Tensor:
-    """Returns int32 [2]: (image width / `ratio`, image height * `ratio`), rounded.
+    """Returns the height, and the width, that would each give the image the aspect ratio `ratio`.
 
-    Using either the first value as the height or the second as the width gives the image the aspect
-    ratio `ratio` (width / height).
+    `ratio` is width / height. The result is int32 [2], rounded: the height that fits the image's
+    current width, and the width that fits its current height.
     """
     height, width = tf.unstack(tf.cast(sample.size, tf.float32))
     return tf.cast(tf.round([width / ratio, height * ratio]), tf.int32)
