@@ -30,7 +30,7 @@ from object_detection._src.inspection.label_errors.ranking import (
 from object_detection._src.inspection.label_errors.suspects import ImageToLabel, Opinion, Suspect
 from object_detection._src.inspection.label_errors.uncertainty import uncertainty
 from object_detection._src.inspection.label_errors.views import Floats
-from object_detection._src.structures.boxes import area, ioa, iou
+from object_detection._src.structures.boxes import area, ioa_of_first, iou
 from object_detection._src.structures.instances import Instances
 
 logger = logging.getLogger(__name__)
@@ -200,7 +200,7 @@ def _is_ignored(detections: Floats, labels: Floats, is_reviewed: NDArray[np.bool
     that matches a reviewed label is never ignored, because the label of a person in front of a
     crowd would then be reported as a spurious box.
     """
-    is_inside = (ioa(detections, labels[~is_reviewed]) > _IGNORED_SHARE).any(axis=1)
+    is_inside = (ioa_of_first(detections, labels[~is_reviewed]) > _IGNORED_SHARE).any(axis=1)
     has_label = (iou(detections, labels[is_reviewed]) > SAME_OBJECT_IOU).any(axis=1)
     return is_inside & ~has_label
 

@@ -200,7 +200,7 @@ def overlap_table(
     if masks:
         return coco_mask.iou(first.encoded_masks, second.encoded_masks, [int(ioa)] * len(second))
     if ioa:
-        return boxes.ioa(first.boxes, second.boxes)
+        return boxes.ioa_of_first(first.boxes, second.boxes)
     return boxes.iou(first.boxes, second.boxes)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from object_detection._src.structures.boxes import ioa
+from object_detection._src.structures.boxes import ioa_of_first
 
 Color = str | tuple[int, int, int]
 
@@ -85,10 +85,10 @@ def _best_place(places: NDArray[Any], taken: NDArray[Any], boxes: NDArray[Any]) 
         taken: The positions of the captions drawn so far.
         boxes: The boxes of all objects.
     """
-    free_places = places[~ioa(places, taken).any(axis=1)]
+    free_places = places[~ioa_of_first(places, taken).any(axis=1)]
     if not len(free_places):
         return None
-    coverage = ioa(boxes, free_places).max(axis=0)
+    coverage = ioa_of_first(boxes, free_places).max(axis=0)
     return Rectangle(*free_places[coverage.clip(_HARMLESS_COVERAGE).argmin()].tolist())
 
 

@@ -26,11 +26,11 @@ def iou(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
     return elementwise_iou(first[:, np.newaxis], second)
 
 
-def ioa(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
+def ioa_of_first(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
     """Returns the intersection over area [M, N] of each pair from boxes [M, 4] and [N, 4].
 
-    This is the pair's intersection area divided by the area of the box from `first`. The tensor
-    version in `ops/boxes.py` divides by the area of the `second` box instead.
+    This is the pair's intersection area divided by the area of the box from `first`. Upstream's
+    `ioa`, like the one in `ops/boxes.py`, divides by the area of the box from `second`.
     """
     return intersection(first, second) / np.maximum(area(first), _MIN_AREA)[:, np.newaxis]
 

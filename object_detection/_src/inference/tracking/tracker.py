@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from object_detection._src.inference.detections import Detections
 from object_detection._src.inference.tracking.track import Track
 from object_detection._src.inference.tracking.tracklets import TrackletMatcher, with_margin
-from object_detection._src.structures.boxes import ioa, iou
+from object_detection._src.structures.boxes import ioa_of_first, iou
 
 _HIDDEN_SECONDS = 2.0  # How long an object may go undetected and keep its id.
 _TRACKLET_GAP_SECONDS = 0.2  # How long an object may go undetected and keep its tracklet.
@@ -127,7 +127,7 @@ class Tracker:
         )
         track_classes = [track.class_id for track in self._tracks]
         is_same_class = np.equal.outer(step.found.classes[indices], track_classes)
-        is_allowed = is_same_tracklet | (ioa(boxes, expected) >= _MIN_REAPPEARING_IOA)
+        is_allowed = is_same_tracklet | (ioa_of_first(boxes, expected) >= _MIN_REAPPEARING_IOA)
         fits = iou(boxes, expected)
         fits += _SAME_TRACKLET_BONUS * is_same_tracklet + _SAME_CLASS_BONUS * is_same_class
         return {tracklets[i]: self._tracks[j] for i, j in _best_pairs(fits, is_allowed)}
@@ -163,7 +163,7 @@ class Tracker:
         if track.last_confident_step == step.number:
             return False
         expected_box = track.expected_box(step.number)
-        has_left = ioa(expected_box[np.newaxis], _WHOLE_FRAME).item() < _MIN_SHARE_IN_VIEW
+        has_left = ioa_of_first(expected_box[np.newaxis], _WHOLE_FRAME).item() < _MIN_SHARE_IN_VIEW
         return has_left or step.number - track.last_step > self._hidden_frames
 
     def _held_detections(self, box: NDArray[Any], track: Track) -> list[tuple[_Step, int]]:
@@ -219,7 +219,7 @@ def _is_new_object(step: _Step, row: int) -> bool:
     neighbours = [other for other in step.tracks if found.classes[other] == found.classes[row]]
     box = found.boxes[row : row + 1]
     neighbour_boxes = found.boxes[neighbours]
-    overlaps = np.maximum(ioa(box, neighbour_boxes), ioa(neighbour_boxes, box).T)
+    overlaps = np.maximum(ioa_of_first(box, neighbour_boxes), ioa_of_first(neighbour_boxes, box).T)
     return bool(step.is_confident[row] and np.all(overlaps <= _MAX_NEW_OBJECT_IOA))
 
 
