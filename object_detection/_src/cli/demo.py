@@ -65,7 +65,10 @@ def _run(run: RunFolder) -> None:
     lines = read_metrics(run)
     scores = [line[MAP_AT_50] for line in lines if MAP_AT_50 in line]
     if not scores:
-        raise RunError(f"The demo's metrics could not be written to {run}. Free some disk space.")
+        raise RunError(
+            f"The demo found no mAP in the metrics of {run}. Look for a warning above, and check "
+            "that the disk is not full."
+        )
     panels = {
         tag: {split: curve(lines, split=split, tag=tag) for split in ("train", "eval")}
         for tag in (TOTAL_LOSS, MAP_AT_50)

@@ -116,13 +116,15 @@ def best_point(matches: Matches, num_objects: Mapping[int, int]) -> OperatingPoi
 def _class_threshold(matches: Matches, overall: OperatingPoint) -> float | None:
     """Returns a separate score threshold for one class, chosen to raise the F1 over all classes.
 
-    `matches` holds that class's detections. To avoid fitting noise, the class's best threshold is
-    moved part of the way towards the shared threshold, `overall.threshold`. The result is None if
-    the shared threshold is just as good.
+    `matches` holds that class's detections, and `overall` is the best threshold that all classes
+    share, with its F1. There are two steps:
 
-    The threshold follows the rule that adding detections raises the F1 if their precision is above
-    F1 / 2 (Lipton et al. 2014). Maximizing the class's own F1 instead would give a weak class a low
-    threshold, and many false positives.
+    1. Find the threshold for this class that gives the highest F1 over all classes. Detections
+       raise that F1 if their precision is above `overall.f1 / 2` (Lipton et al. 2014). The class's
+       own F1 is not the goal, because that would give a weak class many false positives.
+    2. Move that threshold part of the way towards `overall.threshold`, to avoid fitting noise.
+
+    The result is None if the shared threshold is just as good.
     """
     if not matches.hits.any():
         return None

@@ -160,11 +160,11 @@ class TaskRunner:
 
     @contextlib.contextmanager
     def _recording(self, task: Task, stamp: str) -> Iterator[None]:
-        """Records the output of the `with` block under `task`, for reuse after an interruption.
+        """Notes which files the `with` block writes, so that a resumed job need not redo `task`.
 
-        `stamp` is a hash for detecting changes to the task's input files. If the block raises
-        `UserError`, or an output file name is too long, the task's input files are reported as
-        skipped.
+        `task` is the image, video or folder of frames that the block processes. `stamp` is a hash
+        for detecting changes to the task's input files. If the block raises `UserError`, or an
+        output file name is too long, the task's input files are reported as skipped.
         """
         try:
             with self._draft.task(task.name, stamp):
