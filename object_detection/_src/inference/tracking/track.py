@@ -28,7 +28,8 @@ class Track:
 
     Attributes:
         id: The object's number within its video, from 1.
-        class_id: The class that most of the object's detections agree on.
+        class_id: The object's class. It changes once another class has been detected `_VOTE_LEAD`
+            times more often.
         name: That class's name.
         last_step: The last step (the tracker's frame count) in which the object was detected.
         last_confident_step: The last step with a detection whose score could start a track.

@@ -3,7 +3,6 @@
 A label has several possible explanations. The label may mark a detected object, an object that the
 model missed, or no object at all. If it marks an object, its class and its box may each be right or
 wrong. Each explanation gets a likelihood, and Bayes' rule turns the likelihoods into probabilities.
-A likelihood is a density over a box's centre and the logarithms of its sides.
 
 A likelihood here is a probability density over a box's centre, log height and log width.
 """
