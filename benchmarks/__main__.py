@@ -1,6 +1,7 @@
-"""Times training, data loading, evaluation and inference, alternating with a baseline.
+"""Times this package's training, data loading, evaluation and inference against a baseline.
 
-The baseline is upstream or PyTorch.
+The baseline is upstream (the original TensorFlow Object Detection API) or the same network in
+PyTorch. This package and the baseline are run in turn.
 """
 
 import argparse
@@ -115,7 +116,10 @@ class Bench:
         return WORKLOADS[workload].write_config(self.shared, self._fresh(), num_classes)
 
     def _trained(self, workload: str, num_classes: int) -> tuple[Path, Path]:
-        """Trains a checkpoint for both implementations to load. Returns its config and folder."""
+        """Trains for a few steps, to get a checkpoint that both this package and upstream load.
+
+        Returns the path of the config, and the run folder that holds the checkpoint.
+        """
         config, run = self._config(workload, num_classes), self._fresh()
         OURS.run("train", config, run, _CHECKPOINT_STEPS)
         return config, run

@@ -66,7 +66,11 @@ _WORD = "raccoon"
 
 @dataclass(frozen=True)
 class Task:
-    """One accuracy measurement: a model, or a special experiment, on one data set."""
+    """One accuracy measurement of a model on one data set.
+
+    `model` is either a model to train, or the name of an experiment in `SPECIAL_TASKS`, such as
+    "no-training" for zero-shot detection.
+    """
 
     data_name: str
     model: str
@@ -75,9 +79,10 @@ class Task:
     on_validation: bool
 
     def measure(self, seed: int) -> Metrics:
-        """Runs the task, and returns the metrics after the last training step.
+        """Runs the measurement with one random seed, and returns its metrics.
 
-        The best checkpoint is not used, because it was selected on the same images.
+        A plain training run is scored at its last step. Its best checkpoint would score too high,
+        because that checkpoint is selected on the evaluation images.
         """
         if self.model == "no-training":
             return object_detection.load(_LABELLER, classes=[_WORD]).evaluate(self.data)
@@ -107,7 +112,10 @@ class Task:
         return last
 
     def _model_labels(self) -> Path:
-        """Labels the training images with OWL-ViT from a one-word prompt. Returns the data set."""
+        """Auto-labels the training images with OWL-ViT, prompted with the word "raccoon".
+
+        Returns the folder of the resulting COCO data set.
+        """
         folder = self.out / "model-labels"
         if not folder.exists():
             training = read_data(str(self.data), Findings()).training
@@ -141,7 +149,11 @@ def find_data(name: str, places: Sequence[Path], out: Path) -> Path:
 
 
 def table(scores: Mapping[tuple[str, str], float]) -> str:
-    """Formats a table of mAPs by data set and model. Models run on all data sets get a mean."""
+    """Formats mAPs as a Markdown table, with a row per model and a column per data set.
+
+    The keys of `scores` are (data set, model). The last column has a model's mean mAP, and is empty
+    unless the model has a score for every data set.
+    """
     data_names = list(dict.fromkeys(data_name for data_name, _ in scores))
     models = list(dict.fromkeys(model for _, model in scores))
     rows = [["Model", *data_names, "Mean"], ["---"] * (len(data_names) + 2)]

@@ -1,6 +1,7 @@
-"""Measures forgetting: adds the platelet class to a model of BCCD's other two classes.
+"""Measures how much a model forgets its old classes when it is fine-tuned on a new class.
 
-The images for the second training run are labelled only for platelets.
+A model is trained on the red and white cells of BCCD, a blood cell data set. It is then fine-tuned
+on images in which only the platelets have boxes.
 """
 
 import shutil
@@ -22,10 +23,13 @@ _ADDED = "Platelets"
 
 
 def add_class(bccd: Path, out: Path, seed: int, *, in_other_photos: bool) -> dict[str, float]:
-    """Trains on two classes, then adds platelets, and returns the test metrics in `FIGURES`.
+    """Trains on BCCD's red and white cells, fine-tunes on its platelets, and tests both models.
 
-    Every run has the default settings. With `in_other_photos`, each of the two runs trains on a
-    different half of the images. Otherwise both runs train on all images.
+    If `in_other_photos` is true, the first training gets one half of the images, and the
+    fine-tuning gets the other half. Otherwise both get all images. For comparison, a third model is
+    trained on all three classes at once. All training uses the default settings.
+
+    Returns the metrics on the test split, with the keys of `FIGURES`.
     """
     name = "other" if in_other_photos else "same"
     old_data = _relabelled(bccd, out / f"{name}-old", lambda label: label != _ADDED)
@@ -52,7 +56,10 @@ def add_class(bccd: Path, out: Path, seed: int, *, in_other_photos: bool) -> dic
 
 
 def _relabelled(bccd: Path, folder: Path, is_kept: Callable[[str], bool]) -> Path:
-    """Returns a copy of the data set with only some classes' objects."""
+    """Copies BCCD to `folder`, keeping only the boxes whose class name passes `is_kept`.
+
+    Returns `folder`. If the folder already exists, it is reused as it is.
+    """
     if folder.exists():
         return folder
     shutil.copytree(bccd, folder, copy_function=shutil.copyfile)

@@ -34,7 +34,10 @@ class Contender:
     environment: Mapping[str, str] = field(default_factory=dict)
 
     def run(self, *arguments: object, steps: int | None = None) -> Timing:
-        """Runs the script, and returns its timing. If `steps` is set, stops after that many."""
+        """Runs this implementation's benchmark script in a subprocess, and returns its timing.
+
+        If `steps` is set, the subprocess is killed once it has reported that many steps.
+        """
         # TensorFlow 2's variables break TensorFlow 1. A search path may hide upstream's package.
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("TF", "PYTHONPATH"))}
         started, ends, output, peak = time.monotonic(), dict[str, float](), [], 0
@@ -63,7 +66,8 @@ class Contender:
 def _peak_bytes(pid: int) -> int:
     """Returns a process's peak resident memory in bytes, or 0 if the process has ended.
 
-    The value is read from /proc, because the figure from `wait` would include the parent's memory.
+    The value is read from /proc, because the peak that the `wait4` system call reports for a child
+    process would include its parent's memory.
     """
     found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
     return 1024 * int(found[1]) if found else 0
@@ -82,10 +86,10 @@ def pytorch(environments: Path, *, in_bfloat16: bool = False) -> Contender:
 
 
 def upstream(generation: str, environments: Path) -> list[Contender]:
-    """Returns the configurations of upstream to time, for the `generation` "tf1" or "tf2".
+    """Returns the configurations of upstream to time. `generation` is "tf1" or "tf2".
 
-    TF2 is timed by default and with oneDNN on and off, because TensorFlow 2.13 enables oneDNN only
-    on some processors.
+    TF1 has one configuration. TF2 has three: the default settings, oneDNN forced on, and oneDNN
+    forced off. The reason is that TensorFlow 2.13 enables oneDNN only on some processors.
     """
     python, driver = python_of(generation, environments), f"upstream_{generation}"
     settings: dict[str, dict[str, str]] = {

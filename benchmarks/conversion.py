@@ -1,10 +1,10 @@
-"""Measures what converting data sets to each format, and reading them back, does to the labels.
+"""Converts data sets to each annotation format, and measures how much the labels change.
 
     python -m benchmarks.conversion DATA...
 
-The result is read by this package, by `supervision` and, for COCO, by `pycocotools`. The exit
-status is 1 if any of them finds other objects than the original has, or a box that moved by more
-than a pixel.
+Each converted data set is read back by this package and by `supervision`. COCO files are also read
+by `pycocotools`. The exit status is 1 if any reader finds different objects than in the original,
+or a box that moved by more than a pixel.
 """
 
 import argparse
@@ -32,7 +32,7 @@ Objects = dict[str, tuple[list[str], np.ndarray]]
 
 
 def read_samples(data: str) -> dict[str, CheckedSample]:
-    """Returns a data set's images without crowds, by file name."""
+    """Returns a data set's labelled images by file name, with crowd annotations removed."""
     labelled = read_labelled_data(
         data, Findings(is_quiet=True), {}, with_keypoints=False, earlier_classes=None
     )
@@ -126,7 +126,11 @@ def mask_ious(original: dict[str, CheckedSample], found: dict[str, CheckedSample
 
 
 def measure(data: str, original: dict[str, CheckedSample], kind: str) -> bool:
-    """Prints one row of the table, and returns whether every box stayed within a pixel."""
+    """Converts `data` to the format `kind`, and prints a table row on how the labels changed.
+
+    Returns whether every reader found the objects of `original`, with no box edge moved by more
+    than a pixel.
+    """
     expected = objects_of(original)
     with tempfile.TemporaryDirectory() as folder:
         start = time.process_time()

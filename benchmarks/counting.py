@@ -1,7 +1,8 @@
-"""Tracks shapes that cross and are briefly hidden, and reports how often the count is exact.
+"""Measures how often `predict --track` counts the objects in a synthetic video exactly.
 
-Each clip is an H.264 file, and is tracked with the default settings. A count is exact if it is
-right for every class. The tracker's constants were chosen on the seeds below 100.
+Each video is an H.264 clip of shapes that cross and are briefly hidden. It is tracked with the
+default settings. A count is exact if it is right for every class. The tracker was tuned on clips
+generated from seeds below 100, so this benchmark starts at seed 100 by default.
 """
 
 import argparse

@@ -47,7 +47,10 @@ class Scene:
         self._colors[0] = _BACKGROUND
 
     def index_map(self, frame: int) -> NDArray[np.uint8]:
-        """Returns [H, W]: the number, from 1, of the shape that each pixel shows, or 0."""
+        """Returns one frame's instance mask [H, W].
+
+        A pixel is i + 1 where `shapes[i]` is visible, and 0 where no shape is visible.
+        """
         picture = Image.new("L", (SIDE, SIDE))
         pen = ImageDraw.Draw(picture)
         for number, shape in enumerate(self.shapes, 1):
@@ -72,7 +75,11 @@ class Scene:
 
 
 def lanes(seed: int, num_rounds: int = 3) -> Scene:
-    """Returns a scene in rounds. In each, two shapes meet head-on, and two pass behind posts."""
+    """Returns a scene in which shapes move across the image in horizontal lanes.
+
+    The shapes come in `num_rounds` groups of four. In each group, two shapes meet head-on, and the
+    other two pass behind bars that hide them.
+    """
     rng = np.random.default_rng(seed)
     shapes = []
     for round_ in range(num_rounds):

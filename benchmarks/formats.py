@@ -1,4 +1,4 @@
-"""Exports a run in each format, and prints each export's mAP, file size and latency."""
+"""Exports a trained model in each format, and prints each export's mAP, file size and latency."""
 
 import argparse
 import statistics

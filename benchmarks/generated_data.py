@@ -28,9 +28,10 @@ def write_specks(
     size: tuple[int, int] = (4000, 3000),
     per_image: int = 30,
 ) -> Path:
-    """Writes a data set of 20-pixel discs and squares, among distracting strokes of their colours.
+    """Writes a data set of large images with tiny objects: 20-pixel discs and squares.
 
-    `size` is the images' width and height.
+    Strokes in the same colours as the objects are drawn as distractors. `counts` is the numbers of
+    training and validation images, and `size` is the images' width and height.
     """
     categories = [{"name": name} for name in SPECKS]
     return _write(folder, counts, categories, lambda rng: _specks(size, per_image, rng))
@@ -39,7 +40,11 @@ def write_specks(
 def write_seeds(
     folder: Path, counts: tuple[int, int], size: tuple[int, int], per_image: int
 ) -> Path:
-    """Writes a mask data set of separate 30-pixel ellipses. `size` is the width and height."""
+    """Writes an instance segmentation data set of 30-pixel ellipses that do not overlap.
+
+    `counts` is the numbers of training and validation images, and `size` is the images' width and
+    height.
+    """
     return _write(folder, counts, [{"name": "seed"}], lambda rng: _seeds(size, per_image, rng))
 
 

@@ -1,6 +1,7 @@
-"""Times each model family's training step, and PyTorch's, on the GPU or else on the CPU.
+"""Times the training step of each model family, on the GPU if there is one, or else on the CPU.
 
-The images are synthetic and the weights are random, so the benchmark needs no downloads.
+For some families, the same network is also timed in PyTorch. The images are synthetic and the
+weights are random, so the benchmark needs no downloads.
 """
 
 import argparse

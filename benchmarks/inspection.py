@@ -1,7 +1,7 @@
-"""Times `inspect` on a data set, and on ten times its images, and measures its peak memory.
+"""Measures the time and peak memory of `inspect` on a data set, and on one ten times as large.
 
-The larger data set holds ten variants of each image, with other colours and the same labels. DATA
-needs one label file for each image, as in YOLO's and PASCAL VOC's formats.
+The larger data set is generated from DATA: it has ten recoloured copies of each image, with the
+same labels. DATA needs one label file for each image, as in the YOLO and PASCAL VOC formats.
 """
 
 import argparse
@@ -61,7 +61,7 @@ def _write_image_variants(path: Path, variants: list[Path]) -> None:
 
 
 def measure(data: Path, out: Path) -> Measurement:
-    """Runs `inspect` in a new process, and returns its time, with start-up, and its peak memory."""
+    """Runs `inspect` in a new process, and returns the process's total time and peak memory."""
     command = [sys.executable, "-m", "object_detection", "inspect", str(data), f"--out={out}"]
     with tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()

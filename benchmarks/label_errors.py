@@ -1,7 +1,8 @@
 """Measures how well `inspect --model` finds errors that were injected into training labels.
 
-The model is trained on the corrupted labels. Errors are injected into 5% of the labels, and the
-benchmark counts how many of them are among the same number of top-ranked suspects.
+Errors are injected into 5% of the labels, and a model is trained on the corrupted labels. `inspect`
+then ranks the suspected label errors. If N errors were injected, the benchmark counts how many of
+them are among the top N suspects.
 """
 
 import argparse
@@ -22,7 +23,11 @@ _SAME_OBJECT_IOU = 0.5
 
 
 def points_at(suspect: Suspect, error: PlantedError) -> bool:
-    """Returns whether a suspect identifies an injected error: its label, or its removed box."""
+    """Returns whether a label error that `inspect` suspects is the injected error `error`.
+
+    If the error is a deleted box, the suspect must propose a missing box that overlaps the deleted
+    one. For any other error, the suspect must flag the corrupted label.
+    """
     if suspect.image != Path(error.image).name:
         return False
     opinion = suspect.label
@@ -38,7 +43,10 @@ def points_at(suspect: Suspect, error: PlantedError) -> bool:
 
 
 def summary(suspects: Sequence[Suspect], errors: Sequence[PlantedError], num_labels: int) -> str:
-    """Describes how many injected errors the top-ranked suspects hold, in total and by kind."""
+    """Returns a line that says how many injected errors `inspect` found, in total and by kind.
+
+    Only the top-ranked suspects count. Their number is 5% of `num_labels`.
+    """
     first = suspects[: round(SHARE * num_labels)]
     planted = collections.Counter(error.kind for error in errors)
     found = collections.Counter(

@@ -1,4 +1,7 @@
-"""Trains Faster R-CNN on raccoon, or Mask R-CNN on strawberry, from ImageNet weights."""
+"""Trains a two-stage detector from ImageNet weights, to check that it learns on real data.
+
+Faster R-CNN is trained on the raccoon data set, and Mask R-CNN on the strawberry data set.
+"""
 
 import argparse
 import io
@@ -33,7 +36,10 @@ def _readers(train: Path, evaluation: Path, labels: Path, more: str = "") -> str
 
 
 def raccoon(source: Path, folder: Path) -> str:
-    """Writes the raccoon training records, and returns config text that reads the data set."""
+    """Writes the raccoon data set's training TFRecord into `folder`.
+
+    Returns the training and evaluation input readers for the data set, as pipeline config text.
+    """
     from benchmarks.workloads import write_raccoon_record
 
     write_raccoon_record(source, folder / "train")

@@ -1,7 +1,8 @@
 """Measures the peak memory and the time of `predict_files` on a folder of many tiny images.
 
-A stand-in for the model finds one object in every other image, so the figures are those of listing,
-reading, drawing, writing and resuming. Each call runs in a process of its own.
+The model is a fake, which finds one object in every second image and takes almost no time. The
+benchmark therefore measures only the work around the model: listing and reading the images, drawing
+and writing the results, and resuming. Each call of `predict_files` runs in a new process.
 """
 
 import argparse
@@ -28,7 +29,10 @@ _MAX_BYTES_PER_IMAGE = 100
 
 
 class _StandIn(Runner):
-    """A fake model that scores one box by brightness, and simulates Ctrl+C after `limit` images."""
+    """A fake model that always returns the same box, with the image's brightness as its score.
+
+    It simulates Ctrl+C after `limit` images.
+    """
 
     card = ModelCard(None, {1: "thing"})
 
@@ -60,7 +64,10 @@ def write_images(folder: Path, count: int) -> None:
 
 
 def predict(scratch: Path, limit: int | None) -> tuple[int, float, int]:
-    """Returns the number of images that were run, the seconds, and the peak memory in bytes."""
+    """Runs `predict_files` with the fake model, which simulates Ctrl+C after `limit` images.
+
+    Returns the number of images processed, the elapsed seconds, and the peak memory in bytes.
+    """
     runner = _StandIn(limit)
     detector = Detector(runner, str(scratch / "model"))
     start = time.perf_counter()

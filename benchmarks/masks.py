@@ -31,7 +31,10 @@ _MASK_MAP = "DetectionMasks_Precision/mAP"
 
 
 class Scene(NamedTuple):
-    """The image size and object count of a data set with one training and one validation image."""
+    """The size of a synthetic test image, and the number of objects in it.
+
+    The data set that is generated from a `Scene` has one training and one validation image.
+    """
 
     width: int
     height: int
@@ -68,9 +71,10 @@ def train(scratch: Path) -> Path:
 
 
 def measure_memory(run: Path, data: Path, scratch: Path) -> list[str]:
-    """Prints the peak memory of `evaluate` and `predict` on the large image.
+    """Prints the peak memory of `evaluate` and `predict` on the larger of the two test images.
 
-    Returns a message for each target that was missed.
+    Returns a failure message for each command that took `_MOST_GIB` GiB or more, and another if the
+    model found too few of the objects.
     """
     scored, found = scratch / "scored", scratch / "found"
     peaks = {
@@ -91,9 +95,10 @@ def measure_memory(run: Path, data: Path, scratch: Path) -> list[str]:
 
 
 def measure_time(run: Path, small: Path, large: Path, rounds: int) -> list[str]:
-    """Prints each stage's CPU time on the small and the large image, excluding start-up.
+    """Prints the CPU times of `prepare`, `evaluate` and `predict` on the small and large images.
 
-    Returns a message for each target that was missed.
+    The times exclude start-up. Returns a failure message for each of the three operations that took
+    more than `_MOST_RATIO` times as long on the large image as on the small one.
     """
     detector = object_detection.load(run)
 

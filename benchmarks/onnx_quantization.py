@@ -20,7 +20,10 @@ _TIMED = 10
 
 
 def exported(given: argparse.Namespace) -> dict[str, Path]:
-    """Returns the file of each precision. A file that is in the output folder already is reused."""
+    """Exports the model to ONNX in float32 and in int8, and returns the paths by precision.
+
+    If a file already exists in the output folder, it is not exported again.
+    """
     paths = {name: given.out / f"{name}.onnx" for name in _PRECISIONS}
     missing = [name for name, path in paths.items() if not path.exists()]
     if missing:
@@ -33,14 +36,17 @@ def exported(given: argparse.Namespace) -> dict[str, Path]:
 
 
 def bare_run(path: Path) -> Callable[[], object]:
-    """Returns a function that runs a file in ONNX Runtime alone, on an already resized image."""
+    """Returns a function that runs an ONNX model once, with no pre- or postprocessing.
+
+    The input is a random image that already has the model's input size.
+    """
     session = open_session(str(path), Device(CPU), Findings())
     image = np.random.default_rng(0).uniform(-1, 1, session.input.shape).astype(np.float32)
     return functools.partial(session, image)
 
 
 def print_speeds(title: str, calls: Mapping[str, Callable[[], object]]) -> None:
-    """Times each precision's call, with the calls taking turns, and prints the medians."""
+    """Times the float32 and the int8 function in `calls` alternately, and prints their medians."""
     times: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(_WARM_UP + _TIMED):
         for name, call in calls.items():

@@ -26,7 +26,11 @@ Box = NDArray[np.float64]  # [4]: ymin, xmin, ymax, xmax, as fractions of the im
 
 @dataclass(frozen=True)
 class PlantedError:
-    """One wrong label. `box` is the label as written, or the removed label for a missing box."""
+    """One error that was deliberately injected into the labels.
+
+    If the error is a deleted label, `box` is the box that was deleted. Otherwise `box` is the wrong
+    label's box, as it appears in the corrupted data set.
+    """
 
     kind: str
     image: str
@@ -42,7 +46,8 @@ class _Label:
 def plant_errors(source: Path, out: Path, seed: int) -> tuple[list[PlantedError], int]:
     """Writes `source` to `out` in COCO's format, with errors in 5% of the training labels.
 
-    Returns the errors, a quarter of each kind, and the number of training labels in `source`.
+    The errors are split evenly among four kinds: missing box, wrong class, loose box and spurious
+    box. Returns the errors, and the number of training labels in `source`.
     """
     data = read_data(str(source), Findings())
     random = np.random.default_rng(seed)
@@ -112,7 +117,10 @@ def _file_name(index: int) -> str:
 def _write_split(
     folder: Path, data: SplitData, samples: Sequence[CheckedSample], labels: list[list[_Label]]
 ) -> None:
-    """Writes copies of the images, and one COCO file with `labels`, which has a list per image."""
+    """Writes one split into `folder`: copies of its images, and a COCO annotation file.
+
+    `labels[i]` holds the labels to write for the image `samples[i]`.
+    """
     folder.mkdir(parents=True)
     images = []
     annotations: list[dict[str, Any]] = []

@@ -50,7 +50,11 @@ def measure(contender: Contender, model: NamedModel, images: list[Path]) -> Seco
 
 
 def contenders(root: Path, baseline: Path | None) -> list[Contender]:
-    """Returns the implementations to time. This checkout is the first."""
+    """Returns the implementations to time, starting with this package in the current checkout.
+
+    `root` is the folder of the Python environments. `baseline`, if given, is another checkout of
+    this package to compare with.
+    """
     python = Path(sys.executable)
     this_checkout = {"PYTHONPATH": str(Path(__file__).parents[1])}
     sides = [Contender("ours", python, "ours_predict", this_checkout)]
@@ -66,7 +70,10 @@ def contenders(root: Path, baseline: Path | None) -> list[Contender]:
 
 
 def compare(sides: list[Contender], model: NamedModel, images: list[Path], rounds: int) -> None:
-    """Prints each implementation's times for one model, and their ratios to the first's times."""
+    """Times one model in each implementation of `sides`, and prints the median times.
+
+    Each time is also shown as a multiple of the time of `sides[0]`.
+    """
     for side in sides:  # This downloads the weights, and fills the caches.
         if side.name != _UNCACHED:
             measure(side, model, images[:2])

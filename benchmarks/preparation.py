@@ -1,4 +1,7 @@
-"""Times `prepare` on data sets of two sizes, whose folders all use the same image file names."""
+"""Times `prepare` on a small data set and on one ten times as large, to check how it scales.
+
+Each data set has many folders, and the same image file names recur in every folder.
+"""
 
 import argparse
 import io
@@ -20,7 +23,10 @@ _MOST_RATIO = 12
 
 
 def write_folders(root: Path, count: int) -> None:
-    """Writes `count` folders of tiny images: half with YOLO labels, and half with one CSV file."""
+    """Writes a data set of `count` folders of tiny images.
+
+    Half of the folders have YOLO label files. The other half are labelled in one shared CSV file.
+    """
     rows = ["filename,class,xmin,ymin,xmax,ymax"]
     for folder in range(count):
         (root / f"clip{folder}").mkdir(parents=True)

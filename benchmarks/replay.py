@@ -1,8 +1,9 @@
-"""Times the training steps that `make bench-gpu ARGS=--replay=FOLDER` saved.
+"""Times the training steps that `make bench-gpu ARGS=--replay=FOLDER` saved as StableHLO.
 
-Run it as `python replay.py FOLDER`. It needs only JAX, which also compiles with XLA. The times
-exclude TensorFlow's input pipeline and dispatch overhead, and the steps were lowered for the
-machine that saved them. They are therefore not the speed of real training.
+Run it as `python replay.py FOLDER`. It needs only JAX, which compiles the steps with XLA, as
+TensorFlow does. The times differ from those of real training, for two reasons. They exclude
+TensorFlow's input pipeline and dispatch overhead. Also, the StableHLO was generated for the machine
+that saved it, not for the machine that runs it.
 """
 
 import argparse

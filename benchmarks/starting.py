@@ -1,6 +1,7 @@
-"""Compares `load` and `predict` on an ONNX export with a bare ONNX Runtime script.
+"""Compares this package's start-up and prediction times with a minimal ONNX Runtime script's.
 
-Each is timed from the start of its process to its first detection, and then for further images.
+Both run the same ONNX export. For each, the benchmark prints the time from process start to the
+first detection, the peak memory, and the time per image after the first.
 """
 
 import argparse

@@ -46,7 +46,10 @@ def counts_of(images: Sequence[ImageResult], selection: Selection) -> tuple[int,
 
 
 def gain_by_class(fitted: Sequence[ImageResult], held_out: Sequence[ImageResult]) -> float:
-    """Returns the gain in held-out F1 from per-class thresholds over a single threshold."""
+    """Returns how much higher F1 is with per-class score thresholds than with a single one.
+
+    The thresholds are chosen on the images `fitted`, and F1 is measured on the images `held_out`.
+    """
     best = best_of(fitted)
     f1 = []
     for by_class in (best.class_thresholds, {}):

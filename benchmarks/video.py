@@ -1,7 +1,8 @@
-"""Compares `predict` on a video with a bare script that only decodes, runs and encodes.
+"""Compares the frame rate of `predict` on a video with that of a minimal script.
 
-Each is timed as a whole process, start-up included. The bare script draws nothing, saves no
-detections and never converts a whole frame to RGB. Its encoder has the settings of `predict`.
+The minimal script only decodes the frames, runs the model and encodes the frames again, with the
+same encoder settings as `predict`. It draws nothing, saves no detections and never converts a
+full-size frame to RGB. Each is timed as a whole process, start-up included.
 """
 
 import argparse
@@ -35,7 +36,7 @@ _BARE_TITLE = "bare script"
 
 
 def commands(model: str, video: str, folder: str) -> dict[str, list[str]]:
-    """Returns each contender's command by its title. The commands write into `folder`."""
+    """Returns the command lines to time, by display name. They write their output to `folder`."""
     predict = [sys.executable, "-m", "object_detection", "predict", model, video, "--out"]
     return {
         _BARE_TITLE: [sys.executable, "-c", _BARE, model, video, os.path.join(folder, "bare.mp4")],

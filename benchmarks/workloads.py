@@ -39,7 +39,11 @@ class Workload:
     def config_for(
         self, shared: Path, folder: Path, names: Sequence[str], records: tuple[Path, Path]
     ) -> Path:
-        """Writes a label map, and a config that uses it with the given records."""
+        """Writes this workload's pipeline config into `folder`, and returns the config's path.
+
+        The config reads the training and evaluation TFRecord files in `records`. A label map of the
+        class `names` is written beside it.
+        """
         config = read_pipeline(str(shared / self.config), Findings(), self.override).config
         model = block_of(config)
         model.num_classes, config.train_config.batch_size = len(names), self.batch_size

@@ -1,4 +1,4 @@
-"""CLIP's image encoder, which is a vision transformer, and text encoder (Radford et al. 2021)."""
+"""CLIP's image encoder (a vision transformer) and its text encoder (Radford et al. 2021)."""
 
 import math
 

@@ -36,8 +36,8 @@ class Kind(enum.Enum):
 class Kernel:
     """A layer's weight variable, with its initializer and regularizer (`style`).
 
-    `weights.initialize` and `weights.penalties` search a network for `Kernel` objects, so those
-    functions work for any kind of layer.
+    Any kind of layer can hold `Kernel` objects. The functions `weights.initialize` and
+    `weights.penalties` search a network for these objects, so they need not know the layers' types.
     """
 
     variable: tf.Variable
@@ -230,14 +230,18 @@ class Conv(tf.Module):
         )
 
     def _is_small(self, output_pixels: float) -> bool:
-        """Returns whether im2col is faster than a convolution op, for this size of output map."""
+        """Returns whether the output map is so small that im2col beats TensorFlow's convolution.
+
+        `output_pixels` is the height times the width of the output feature map.
+        """
         if self.stride > 1:
             return output_pixels <= _SMALL_STRIDED_MAP
         return output_pixels <= _SMALL_MAP
 
     def _gains_from_matmul_gradient(self, output_pixels: float) -> bool:
-        """Returns whether bfloat16 training is fastest with im2col for only the kernel's gradient.
+        """Returns whether bfloat16 training should compute the kernel's gradient by im2col.
 
+        If so, the output and the input's gradient still use TensorFlow's convolution ops.
         `output_pixels` is the height times the width of the output feature map.
         """
         if self.channels > _MAX_CHANNELS_PER_PIXEL * output_pixels:

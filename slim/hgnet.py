@@ -143,7 +143,7 @@ class AggregationUnit(tf.Module):
 
 
 class HgNetV2(StagedBackbone):
-    """The HGNet v2 backbone, whose normalized input has pixel values from 0 to 1."""
+    """The HGNet v2 backbone. It expects pixel values from 0 to 1, which `normalize` produces."""
 
     def __init__(self, prefix: str, inputs: int, size: HgNetSize, style: Style) -> None:
         super().__init__()

@@ -111,7 +111,8 @@ def _mixed(
 ) -> Branches:
     """Builds an Inception module in which some branches end in parallel 1x3 and 3x1 layers.
 
-    `forks` maps the index of each such branch to two letters, which go into those layers' names.
+    The keys of `forks` are the indices of those branches. Each value is two letters for the two
+    layers' names: "bc" gives "Conv2d_0b_1x3" and "Conv2d_0c_3x1".
     """
     mixed = branches(scope, inputs, rows, style, width)
     for number, letters in forks.items():

@@ -109,9 +109,10 @@ def block(
     padding: str = "SAME",
     linear: bool = False,
 ) -> Block:
-    """Builds a convolution with `style`'s batch norm and, unless `linear`, its activation.
+    """Builds a `Block`: a convolution, then the batch norm and activation that `style` specifies.
 
-    The other arguments are those of `Conv`. The convolution has a bias if `style.has_bias`.
+    If `linear` is true, the activation is left out. The other arguments are those of `Conv`. The
+    convolution has a bias if `style.has_bias` is true.
     """
     bias = 0.0 if style.has_bias else None
     conv = Conv(

@@ -12,7 +12,7 @@ DEFAULT_STYLE = Style.plain(replace(HE, l2=4e-5), Activation.RELU_6, NormStyle(0
 
 
 class _Unit(NamedTuple):
-    """The description of one bottleneck unit. IBN stands for inverted bottleneck."""
+    """The settings of one MobileDet block. In `kind`, "IBN" means inverted bottleneck."""
 
     kind: Literal["IBN", "IBNNoExpansion", "FusedConv", "TuckerConv"]
     outputs: int

@@ -104,10 +104,10 @@ INFERENCE = Mode(training=False)
 def warmed_up(decay: float, step: tf.Tensor) -> tf.Tensor:
     """Returns a moving average's decay with warm-up: `min(decay, step / (step + 9))`.
 
-    The warm-up is needed because, with a fixed decay of 0.9997, an average still holds three
-    quarters of its arbitrary initial value after a thousand steps. With the warm-up, the average
-    starts as a copy of the first value and covers about the last tenth of the steps so far, until
-    the warmed-up decay reaches `decay`.
+    Without warm-up, an average is slow to forget its arbitrary initial value: with a decay of
+    0.9997, that value still has a weight of three quarters after a thousand steps. With warm-up,
+    the first update replaces the initial value. The average then covers about the last tenth of the
+    steps so far, until `step / (step + 9)` reaches `decay`.
     """
     seen = tf.cast(step, tf.float32)
     return tf.minimum(decay, seen / (seen + 9.0))

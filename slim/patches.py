@@ -1,7 +1,8 @@
 """Convolves small feature maps as one matmul over the whole batch (im2col).
 
-This is faster on a CPU, because TensorFlow computes a convolution's gradient image by image, and
-for small maps must therefore read a large kernel again for every few pixels.
+On a CPU, this is faster than TensorFlow's convolution, which computes its gradient one image at a
+time. That rereads the whole kernel for each image, which is wasteful if the feature map has only a
+few pixels.
 """
 
 from collections.abc import Callable
@@ -22,10 +23,12 @@ def convolve(x: tf.Tensor, kernel: tf.Tensor, stride: int, padding: str) -> tf.T
 def convolve_with_matmul_gradient(
     x: tf.Tensor, kernel: tf.Tensor, stride: int, padding: str
 ) -> tf.Tensor:
-    """Does the same as `convolve`, but uses a matmul only for the kernel's gradient.
+    """Convolves with TensorFlow's own op, but computes the kernel's gradient by im2col.
 
-    This is the faster form in bfloat16, where oneDNN's own ops for the output and for the input's
-    gradient are at least as fast as a matmul, and summing overlapping patches is slow.
+    The result is the same as that of `convolve`, which uses im2col for everything. In bfloat16 this
+    version is faster, for two reasons. oneDNN's ops for the output and for the input's gradient are
+    at least as fast as a matmul. Also, im2col needs a slow sum of overlapping patches to get the
+    input's gradient.
     """
     options = {"strides": [1, stride, stride, 1], "padding": padding}
 
@@ -50,9 +53,10 @@ def convolve_with_matmul_gradient(
 def _patches(
     x: tf.Tensor, window: tf.TensorShape, stride: int, padding: str
 ) -> tuple[tf.Tensor, tuple[int, ...]]:
-    """Returns a matrix with each output pixel's input patch as a row, and the output's (B, H, W).
+    """Returns the im2col matrix of `x` [B, H, W, C], and the (B, H, W) of the convolution's output.
 
-    `x` is [B, H, W, C], and `window` is the kernel's height and width.
+    The matrix has one row for each output pixel, which holds the input values under the kernel.
+    `window` is the kernel's height and width.
     """
     channels = x.shape[3]
     indices = np.arange(x.shape[:3].num_elements(), dtype=np.int32).reshape(x.shape[:3])
@@ -74,6 +78,7 @@ def _patches(
 def gather_rows(table: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
     """Gathers rows of a matrix as `tf.gather` does, but with a dense gradient.
 
-    The reshape converts the gather's sparse gradient to a dense tensor, which earlier layers need.
+    The gradient of `tf.gather` is sparse, and earlier layers need a dense one. This function first
+    reshapes `table` to its own shape, because the gradient of a reshape is always dense.
     """
     return tf.gather(tf.reshape(table, [-1, table.shape[1]]), indices)

@@ -78,10 +78,11 @@ class Range(tf.Module):
         return tf.cast(quantized, x.dtype)
 
     def kernel(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """Returns the kernel `x`, with or without fake quantization.
+        """Returns the kernel `x`, fake-quantized or unchanged, depending on `mode`.
 
-        The kernel is fake-quantized if `mode.rounds` is set. In inference it is also fake-quantized
-        if training has stored its range. Training with `mode.rounds` stores the current range.
+        If `mode.rounds` is set, the kernel is always fake-quantized, and in training its minimum
+        and maximum are also stored as this range. If `mode.rounds` is not set, the kernel is
+        fake-quantized only in inference, and only if earlier training stored a range.
         """
         if mode.training and not mode.rounds:
             return x
@@ -136,10 +137,11 @@ class Quantizer(tf.Module):
         return self.is_measured() and any(x.is_known for x in self.ranges if x.kind == WEIGHTS)
 
     def for_one_pass(self, mode: Mode) -> Mode:
-        """Returns a copy of `mode` that quantizes with this object's ranges.
+        """Returns a copy of `mode` whose `quantized` method uses this object's ranges.
 
         The copy is valid for a single forward pass, because it uses each range only once. If `mode`
-        trains without fake quantization, the kernels' stored ranges are also reset.
+        is for training without fake quantization, this method also clears the kernels' ranges,
+        which may have been loaded from a fine-tune checkpoint.
         """
         waiting = collections.defaultdict(list)
         for each in self.ranges:

@@ -1,9 +1,11 @@
-"""Speeds up 3x3 convolutions of stride 1 on a CPU, by Winograd's F(4x4, 3x3) (Lavin and Gray 2016).
+"""Speeds up 3x3 convolutions of stride 1 on a CPU, with Winograd's algorithm F(4x4, 3x3).
 
-Each 4x4 tile of the output takes 36 multiplications for each pair of channels, in place of 144.
-Every step is a gather or a matmul. Results differ from a plain convolution's by about 1e-5.
+The algorithm is from Lavin and Gray 2016. For each pair of an input and an output channel, a 4x4
+tile of the output takes 36 multiplications in place of 144. Every step is a gather or a matmul.
+Results differ from a plain convolution's by about 1e-5.
 
-Feature maps are [B, H, W, C]. Tiles are [pixels of a tile, tiles, C].
+Feature maps have the shape [B, H, W, C]. Tensors of tiles have the shape [pixels per tile, number
+of tiles, C].
 """
 
 import math
@@ -162,10 +164,10 @@ def _join_tiles(tiles: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
 
 
 def _pixel_indices(size: tf.Tensor, margin: int) -> tf.Tensor:
-    """Returns the gather indices that split flattened feature maps (B, H, W) into tiles.
+    """Returns the indices for gathering tiles from feature maps flattened to [B * H * W, C].
 
-    The result is [pixels of a tile, tiles], for 4x4 tiles that are extended by `margin` pixels on
-    every side. A pixel outside the map has the index -1.
+    `size` is (B, H, W). The tiles are 4x4, extended by `margin` pixels on every side. The result
+    has the shape [pixels per tile, number of tiles]. A pixel outside the map has the index -1.
     """
     batch, height, width = tf.unstack(size)
     offsets = tf.range(-margin, _TILE + margin)[:, None]

@@ -1,4 +1,4 @@
-"""Converts `tflite_graph.pb` to uint8 TFLite in the standard way, and inspects the result."""
+"""Converts `tflite_graph.pb` to uint8 TFLite as `tflite_convert` would, and reads its dtypes."""
 
 import os
 from typing import Any

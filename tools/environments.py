@@ -1,4 +1,8 @@
-"""Creates separate Python environments for upstream, and for the runtimes that test exports."""
+"""Creates the separate Python virtual environments that tests and benchmarks need.
+
+They hold upstream (on TF1 and on TF2), PyTorch, and the runtimes that exported models are tested
+in.
+"""
 
 import shutil
 import subprocess

@@ -1,11 +1,15 @@
-"""Records how upstream's geometric augmentations distribute their results, for the tests.
+"""Records statistics of upstream's random geometric augmentations, for tests to compare with.
 
-Run it by path, with the Python of upstream's TF2 environment, which `tools/environments.py` makes:
+Each augmentation config in `CASES` is applied to one test image many times. The quantiles of each
+statistic, such as the output's height or a box's position, are written to the file `TABLE`. The
+tests import `CASES` and `measure` from here, to compute the same statistics for this package.
+
+Run this file as a script, in upstream's TF2 environment, which `tools/environments.py` creates:
 
     UPSTREAM/tf2/bin/python tools/measure_augmentations.py
 
-It writes the quantiles of each measure of each case. It imports nothing of this project, whose
-package has the same name as upstream's. The tests import the cases and the measures from here.
+The script imports nothing from this project, because upstream's package is also named
+`object_detection`.
 """
 
 import importlib
@@ -91,7 +95,11 @@ Scene = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]
 
 
 def scene(case: str) -> Scene:
-    """Returns a dark test image, in which the object of class n is bright in channel n - 1."""
+    """Returns the test image for the augmentation config `case`, with its boxes and classes.
+
+    The image shows a red, a green and a blue rectangle on a dark background. Their classes are 1, 2
+    and 3.
+    """
     # Upstream's AutoAugment keeps a sliver of an object that it pushes out of view, and we do not.
     margin = 104 if case.startswith("autoaugment") else 0
     size, boxes = np.add(_SIZE, 2 * margin), np.add(_BOXES, margin)
@@ -103,9 +111,10 @@ def scene(case: str) -> Scene:
 
 
 def measure(results: Iterable[Scene]) -> dict[str, NDArray[np.float64]]:
-    """Returns each statistic's value for each augmented sample, by the statistic's name.
+    """Measures augmented images: their size, mean colour, object count and box coordinates.
 
-    Lengths are in pixels, and colours are from 0 to 255.
+    Returns an array for each statistic's name, with one value for each image. Lengths are in
+    pixels, and colours are from 0 to 255.
     """
     rows = [_measures(*map(np.asarray, result)) for result in results]
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}

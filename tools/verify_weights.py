@@ -1,7 +1,7 @@
-"""Compares each published detector, with its real weights, to the same model in `transformers`.
+"""Checks that our pretrained detectors give the same outputs as they do in `transformers`.
 
-Both sides get the same pixels and normalize them in their own way. The exit status is 1 if a
-model differs or cannot be downloaded.
+Both implementations load the real published weights and get the same image, which each normalizes
+with its own code. The exit status is 1 if a model's outputs differ, or if it cannot be downloaded.
 """
 
 import argparse
@@ -71,7 +71,11 @@ def transformers_queries(name: str, image: NDArray[np.uint8]) -> Queries:
 
 
 def largest_difference(ours: Queries, theirs: Queries) -> float:
-    """Returns the largest difference between `transformers`' top queries and our closest ones."""
+    """Returns the largest error in any box coordinate or logit, after matching the queries.
+
+    Only the highest-scoring queries in `theirs` are compared. Each is matched to the most similar
+    query in `ours`.
+    """
     highest = np.argsort(-theirs[:, 4:].max(axis=1))[:_COMPARED_QUERIES]
     differences = np.abs(theirs[highest, np.newaxis] - ours).max(axis=2)
     return float(differences.min(axis=1).max())

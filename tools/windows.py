@@ -67,7 +67,10 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def install_debian_packages() -> None:
-    """Installs the missing programs if this is root on Debian, or else exits with the command."""
+    """Installs any missing system programs with `apt-get`.
+
+    If the user is not root or there is no `apt-get`, exits and prints the install command instead.
+    """
     missing = []
     for program, packages in _DEBIAN_PACKAGES.items():
         if not shutil.which(program):
@@ -141,7 +144,10 @@ def wine(*command: str) -> int:
 
 
 def _environment() -> dict[str, str]:
-    """Returns the environment variables for Wine, without any of the Linux Python's settings."""
+    """Returns the environment variables for running Wine.
+
+    They are built from scratch, so that settings for the Linux Python do not reach the Windows one.
+    """
     environment = {
         "PATH": os.environ["PATH"],  # To find Wine. Windows programs get `WINEPATH` instead.
         "HOME": str(ROOT),
@@ -175,7 +181,11 @@ def _requirements() -> list[str]:
 
 
 def _make_once(folder: Path, recipe: str, make: Callable[[], None]) -> None:
-    """Calls `make` to create `folder` anew, unless a finished `make` used the same `recipe`."""
+    """Deletes `folder` and calls `make` to rebuild it, unless the folder is up to date.
+
+    `recipe` is a text that describes the wanted contents. The folder is up to date if its last
+    build finished and had the same `recipe`.
+    """
     finished = folder / ".installed"
     if finished.exists() and finished.read_text() == recipe:
         return

@@ -60,7 +60,10 @@ def steps(config: str, count: str) -> dict[str, Any]:
 
 
 def budget(config: str, run: str, seconds: str) -> dict[str, Any]:
-    """Trains with the XLA-compiled step, and returns the fraction of the time budget used."""
+    """Trains with XLA compilation and a `--time_budget` of `seconds`, and times the whole run.
+
+    Returns {"share": the elapsed time divided by the budget}.
+    """
     _pose_as_gpu((6, 1))  # A CPU is too slow in float16.
     started = time.monotonic()
     flags = [f"--pipeline_config_path={config}", f"--model_dir={run}", f"--time_budget={seconds}s"]
@@ -70,7 +73,11 @@ def budget(config: str, run: str, seconds: str) -> dict[str, Any]:
 
 
 def lower(config: str, out: str) -> dict[str, Any]:
-    """Saves the GPU training step as StableHLO, with its arguments, for `replay.py`."""
+    """Saves the GPU training step as a StableHLO program, for `replay.py` to time.
+
+    The program goes to `<out>.mlir`, and its input arrays to `<out>.npz`. Nothing is saved for a
+    model whose training step is not compiled with XLA.
+    """
     _pose_as_gpu((8, 0))
     with _training(config) as (spec, _, take_step, batches):
         if not spec.acceleration.compiles:

@@ -27,7 +27,10 @@ def _block(width: int) -> nn.Module:
 
 
 class Small(nn.Module):
-    """The `small` preset's network in PyTorch. Its loss uses fixed targets, without assignment."""
+    """A PyTorch copy of the network of this package's `small` model, for timing only.
+
+    `forward` returns a dummy loss, which needs no labels and no target assignment.
+    """
 
     def __init__(self, classes: int, width: int = 96) -> None:
         super().__init__()
@@ -52,7 +55,10 @@ class Small(nn.Module):
 
 
 class Detr(nn.Module):
-    """`transformers`' DETR with its own loss, applied to every decoder layer as in this package."""
+    """The DETR model of the `transformers` library. `forward` returns its loss on random boxes.
+
+    The loss is computed for every decoder layer, as it is in this package's DETR.
+    """
 
     def __init__(self, classes: int) -> None:
         import transformers

@@ -1,4 +1,4 @@
-"""Runs one benchmark with upstream on TF1 and Python 3.7. The first argument names it."""
+"""Runs one benchmark with upstream on TF1 (Python 3.7). The first argument names the benchmark."""
 
 import itertools
 import sys

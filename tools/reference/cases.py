@@ -61,7 +61,7 @@ class Case:
         return self._stored["object_graph"].tobytes() if "object_graph" in self._stored else None
 
     def weights(self) -> dict[str, Array]:
-        """Returns each numeric entry of upstream's checkpoint, by its key."""
+        """Returns the value of each variable in this case's upstream checkpoint, by its key."""
         calibrated, start, values = self._stored["calibrated"].astype(np.float32), 0, {}
         for key, shape, source in self._about["variables"]:
             if source == "generated":
@@ -90,7 +90,11 @@ class Case:
         return prefix
 
     def expected(self) -> dict[str, Array]:
-        """Returns upstream's outputs. A large array X is stored as `X#sample` and `X#shape`."""
+        """Returns upstream's outputs for this case, by name.
+
+        A large output X is not stored whole. The key `X#sample` has the values that `sample` picks
+        from it, and the key `X#shape` has its shape.
+        """
         return dict(np.load(self.folder / "expected.npz"))
 
     def image(self, seed_offset: int = 0) -> Array:

@@ -1,8 +1,9 @@
-"""Writes the small copies in tests/reference from the full reference cases.
+"""Shrinks upstream's recorded model outputs (the reference cases) into tests/reference.
 
     python -m tools.reference.condense $OBJECT_DETECTION_SHARED/reference/models
 
-Weights and detections are kept whole. Of a large array X, `X#sample` and `X#shape` are kept.
+Weights and detections are copied whole. A large intermediate output X is replaced by a sample of
+its values, under the key `X#sample`, and by its shape, under the key `X#shape`.
 """
 
 import csv

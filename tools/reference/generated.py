@@ -1,6 +1,7 @@
 """Generates the inputs and weights for comparing our models with those of `transformers`.
 
-This module needs only NumPy, so that both environments can import it.
+This module needs only NumPy, so that it can be imported both in this package's Python environment
+and in the separate one that has PyTorch.
 """
 
 import zlib

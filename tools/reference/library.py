@@ -1,9 +1,12 @@
-"""Calls upstream's libraries, with whichever `object_detection` is installed.
+"""Calls `object_detection`'s utility modules on fixed inputs, to compare ours with upstream's.
+
+The same calls work with either package. Run in upstream's Python environment, this module saves
+upstream's results to tests/reference/library.npz:
 
     TF_ENABLE_ONEDNN_OPTS=0 build/environments/tf2/bin/python -m tools.reference.library
 
-In upstream's environment, that writes tests/reference/library.npz, which a test holds ours to.
-Python must not find our package there: run it from a folder that has only `tools` and `tests`.
+Run that command from a folder that has only `tools` and `tests`, so that Python does not import our
+package instead. A test makes the same calls with our package, and compares the results.
 """
 
 from __future__ import annotations
@@ -112,7 +115,11 @@ def pascal_metrics(folder: Path) -> Results:
 
 
 def _examples(folder: Path) -> tuple[Any, Any, Any]:
-    """Runs the VOC and COCO converters. Returns their records, and COCO's other return values."""
+    """Converts one test image with the PASCAL VOC and the COCO converter of `dataset_tools`.
+
+    Returns the VOC `tf.train.Example`, the COCO `tf.train.Example`, and a list of the annotation
+    counts that the COCO converter also returns.
+    """
     (folder / "VOC" / "JPEGImages").mkdir(parents=True, exist_ok=True)
     # A flat picture, which every JPEG library writes and reads alike.
     Image.new("RGB", _SIZE[::-1], (128, 128, 128)).save(folder / "VOC" / "JPEGImages" / "a.jpg")

@@ -107,7 +107,8 @@ def d_fine_config(size):
 def d_fine(size):
     """Returns the outputs of `transformers`' D-FINE, with generated weights.
 
-    The weights are saved to a file and loaded again, so that they have the published keys.
+    The weights go through a checkpoint file, so that their names are those used in the published
+    checkpoint files.
     """
     with tempfile.TemporaryDirectory() as folder:
         transformers.DFineForObjectDetection(d_fine_config(size)).save_pretrained(folder)

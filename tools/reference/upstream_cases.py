@@ -1,10 +1,14 @@
-"""Makes the full reference cases of the networks that the shared folder has none of.
+"""Records upstream's outputs for additional models, as reference cases for the tests.
 
     PYTHONPATH=$SHARED/reference:$SHARED/reference/generators TF_ENABLE_ONEDNN_OPTS=0 \\
         build/environments/tf1/bin/python tools/reference/upstream_cases.py OUT CASE...
 
-It runs in upstream's environment of the case's generation, on the shared generators. A case is
-defined by its config in tests/reference. `condense.py` then makes the small copy from OUT/models.
+This script covers the models that have no case in $SHARED/reference/models. It patches and runs
+`make_models`, the generator of those cases, which is in $SHARED/reference/generators.
+
+Each CASE names a folder in tests/reference that holds a `pipeline.config`. Use upstream's TF1
+environment for a TF1 model, and its TF2 environment for a TF2 model. Afterwards, run `condense.py`
+on OUT/models to write the small copies that tests/reference keeps.
 """
 
 from __future__ import annotations
@@ -28,9 +32,10 @@ _build = make_models.model_builder.build
 
 
 def heads_of(prediction: dict[str, Any]) -> dict[str, Any]:
-    """Returns the outputs of a model's prediction heads, by key.
+    """Returns the outputs of a model's prediction heads, by their keys in `prediction`.
 
-    For stacked hourglass networks, `KEY` holds the last network's output, and `KEY@0` the first's.
+    A model with stacked hourglass networks has one output per hourglass for each head. The head's
+    key then gives the last hourglass's output, and the key with "@0" appended gives the first's.
     """
     heads = {}
     for key, value in prediction.items():
@@ -42,9 +47,11 @@ def heads_of(prediction: dict[str, Any]) -> dict[str, Any]:
 
 
 def calibration_pass(model: Any, images: Any, keys: Any) -> Any:
-    """Runs the reference generator's calibration, but without rescaling R-FCN's logits.
+    """Calls `make_models.calibration_pass`, but exempts R-FCN's class logits from rescaling.
 
-    Those logits are pooled from score maps, so scaling a single layer cannot balance them.
+    That function fits a random network's batch norm statistics to `images`, and selects the layer
+    that outputs the logits for rescaling. R-FCN pools its logits from score maps, so scaling a
+    single layer cannot balance them.
     """
     if type(model).__name__ != "RFCNMetaArch":
         return _calibration_pass(model, images, keys)
@@ -56,7 +63,7 @@ def calibration_pass(model: Any, images: Any, keys: Any) -> Any:
 
 
 def groundtruth(config: Any, image: Any, true_shape: Any) -> dict[str, Any]:
-    """Returns the reference generator's ground truth, with masks and keypoints for CenterNet."""
+    """Calls `make_models.groundtruth`, and adds masks or keypoints if a CenterNet needs them."""
     block, as_mask_rcnn = config.model.center_net, type(config)()
     as_mask_rcnn.model.faster_rcnn.num_classes = block.num_classes
     as_mask_rcnn.model.faster_rcnn.number_of_stages = 3
@@ -86,7 +93,10 @@ def build(*arguments: Any, **options: Any) -> Any:
 
 
 def condense(out: dict[str, Any], condense: Any = make_models.condense) -> dict[str, Any]:
-    """Calls the generator's `condense`, which rejects NaN, with unlabelled keypoints set to -1."""
+    """Replaces NaN in the ground truth with -1, and then calls `make_models.condense`.
+
+    NaN marks an unlabelled keypoint, but `make_models` rejects NaN in its results.
+    """
     return condense({k: np.nan_to_num(x, nan=-1) if "truth/" in k else x for k, x in out.items()})
 
 

@@ -1,9 +1,10 @@
-"""Runs upstream on one training batch, and stores its losses and a sketch of each gradient.
+"""Runs upstream on one training batch, and stores its losses and gradients for the tests.
 
     cd tools && UPSTREAM/bin/python -m reference.upstream_gradients CASE [--out FILE]
 
-tests/reference/README.md describes upstream's two environments. It runs from `tools`, so that
-`object_detection` is upstream's and not this project's.
+Each gradient is compressed to a short random projection (`cases.sketch`). UPSTREAM is upstream's
+TF1 or TF2 environment, as tests/reference/README.md describes. Run the command from `tools`, so
+that Python imports upstream's `object_detection` and not this project's.
 """
 
 from __future__ import annotations
@@ -32,7 +33,10 @@ def losses_of(model: Any, images: Any, true_shapes: Any, groundtruth: Any) -> di
 
 
 def run_tf1(case: cases.Case, config: Any) -> Any:
-    """Returns the losses by tag, and the gradients of their sum by checkpoint key."""
+    """Runs upstream's TF1 model forward and backward on the case's training batch.
+
+    Returns the losses by name, and the total loss's gradients by each variable's checkpoint key.
+    """
     options = tf.ConfigProto()  # Optimizing these graphs takes far longer than running them.
     options.graph_options.rewrite_options.disable_meta_optimizer = True
     model = model_builder.build(config, case.is_training)
@@ -50,7 +54,10 @@ def run_tf1(case: cases.Case, config: Any) -> Any:
 
 
 def run_tf2(case: cases.Case, config: Any) -> Any:
-    """Returns the losses by tag, and the gradients of their sum by checkpoint key."""
+    """Runs upstream's TF2 model forward and backward on the case's training batch.
+
+    Returns the losses by name, and the total loss's gradients by each variable's checkpoint key.
+    """
     from tensorflow.python.checkpoint import graph_view
     from tensorflow.python.trackable import trackable_utils
 

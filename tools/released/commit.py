@@ -1,4 +1,4 @@
-"""Runs a module of this package against a released commit instead of the working tree."""
+"""Extracts an earlier release of this package from git, and runs Python modules with it."""
 
 import os
 import subprocess

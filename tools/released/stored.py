@@ -1,12 +1,19 @@
-"""Writes run folders, prepared data and exports as a user would, and notes what they gave.
+"""Creates run folders, prepared data and exports with an earlier release, as test fixtures.
 
-It runs under a released commit, in an empty folder:
+Run it in an empty folder, with the earlier release on Python's path:
 
     python -m tools.released.stored NAME [--full]
 
-NAME is a model family, `tiled_masks` (the preset with masks and tiles, from format 2 on) or
-`prepared`. Each run is stopped by SIGTERM shortly before its end. A copy is then resumed, to note
-where that leads. `expected.json` holds the commands and results.
+NAME is one of:
+
+- A model family, which is trained and exported.
+- `tiled_masks`, which does the same for the default model with masks and tiles. It needs a release
+  whose `format_version` is 2 or later.
+- `prepared`, which only prepares data sets for training.
+
+Training is stopped by SIGTERM shortly before its end, so that tests can resume it. A copy of the
+run is then trained to the end, to record the detections that resuming should give. `expected.json`
+holds the training command and the results.
 
 Without `--full`, large kernels are sparse and frozen, so that the files compress to almost nothing.
 With it, all weights are dense and trained, and every kind of export is written.
@@ -109,7 +116,7 @@ def write_first_weights(config: str, override: str, *, sparse: bool) -> None:
 
 @contextlib.contextmanager
 def stopped_at(step: int) -> Iterator[None]:
-    """Sends this process SIGTERM when a run reports its evaluation of `step`."""
+    """Within this context, sends SIGTERM to this process once training logs `step`'s evaluation."""
 
     class Stopper(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
@@ -125,7 +132,10 @@ def stopped_at(step: int) -> Iterator[None]:
 
 
 def folder_command(*, full: bool) -> list[str]:
-    """Returns the `train FOLDER` command for the default preset, without `--model_dir`."""
+    """Returns the command that trains the default model on the image folder `coco`.
+
+    The command lacks `--model_dir`. This function also writes the initial weights for it.
+    """
     override = _NARROW_PRESET % (0 if full else 5) + _BATCH
     write_first_weights("prepared/pipeline.config", override, sparse=not full)
     shutil.rmtree("prepared")
@@ -153,7 +163,10 @@ def config_command(family: str, *, full: bool) -> list[str]:
 
 
 def write_exports(family: str, *, full: bool) -> list[str]:
-    """Exports the run in each format that its model family supports, and returns the paths."""
+    """Exports the model in the folder `run` in each format that its `family` supports.
+
+    Returns the exports' paths.
+    """
     exports = {"saved_model": ["--format=saved_model"]}
     if family != "faster_rcnn":
         exports |= {"model.tflite": ["--format=tflite"], "model.onnx": ["--format=onnx"]}
@@ -216,7 +229,10 @@ def write_family(family: str, *, full: bool, has_tasks: bool) -> dict[str, Any]:
 
 
 def write_prepared() -> None:
-    """Writes the data set in each format, and the records that `train` prepares from it."""
+    """Writes the test data set in each annotation format, and runs `prepare` on each copy.
+
+    The results are the TFRecord files that `train` would create in its run folder.
+    """
     for name, write in datasets.WRITERS.items():
         write(Path(name), datasets.pictures())
         out = f"--out={HERE}/run/data"

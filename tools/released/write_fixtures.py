@@ -1,8 +1,9 @@
-"""Writes tests/released/fixtures with the released commits.
+"""Runs earlier releases of this package to write the archives in tests/released/fixtures.
 
     python -m tools.released.write_fixtures FORMAT/NAME ...
 
-The fixtures stand for what users have on their disks. Never write them again to make a test pass.
+FORMAT is the `format_version` that selects the release, and NAME is passed to `stored.py`. The
+fixtures represent files that users already have, so never regenerate them to make a test pass.
 """
 
 import sys
