@@ -105,7 +105,10 @@ class GraphRunner(BatchRunner):
         if self._fixed_batch_size:
             inputs += inputs[:1] * (self._fixed_batch_size - len(inputs))
         with self._placement.scope():
-            outputs = self._function(tf.cast(tf.stack(inputs), self._input.dtype))
+            # TensorFlow would convert a list of arrays pixel by pixel, which takes longer than the
+            # model does. So each image is converted on its own.
+            batch = tf.stack([tf.constant(each) for each in inputs])
+            outputs = self._function(tf.cast(batch, self._input.dtype))
         return [from_serving(outputs, index) for index in range(len(images))]
 
     def _as_input(self, image: NDArray[np.uint8]) -> NDArray[np.uint8] | bytes:
