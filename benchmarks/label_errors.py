@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-import object_detection
 from benchmarks.planted_errors import KINDS, SHARE, PlantedError, plant_errors
+from object_detection import fit, inspect
 from object_detection._src.inspection.label_errors.suspects import Suspect
 from object_detection._src.structures.boxes import iou
 
@@ -65,6 +65,7 @@ def main() -> None:
     shared = os.environ.get("OBJECT_DETECTION_SHARED")
     parser.add_argument("--shared", type=Path, default=shared, required=not shared)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--epochs", type=int, help="train for this many epochs, not for 5 minutes")
     parser.add_argument("--out", type=Path, default="runs/label-errors")
     given = parser.parse_args()
     for name in given.names:
@@ -74,8 +75,11 @@ def main() -> None:
         errors, num_labels = plant_errors(
             given.shared / "datasets" / name, out / "data", given.seed
         )
-        model = object_detection.fit(out / "data", out / "run", time_budget="5m", seed=given.seed)
-        inspection = object_detection.inspect(out / "data/train", out / "page", model=model)
+        if given.epochs:
+            model = fit(out / "data", out / "run", epochs=given.epochs, seed=given.seed)
+        else:
+            model = fit(out / "data", out / "run", time_budget="5m", seed=given.seed)
+        inspection = inspect(out / "data/train", out / "page", model=model)
         print(f"{name}: {summary(inspection.label_errors, errors, num_labels)}", flush=True)
 
 
