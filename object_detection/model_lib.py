@@ -1,7 +1,7 @@
 """The functions that users' copies of upstream's TF1 `model_main.py` call.
 
-TensorFlow no longer has Estimator. Importing this module installs a replacement as `tf.estimator`,
-with `RunConfig`, `TrainSpec`, `EvalSpec` and `train_and_evaluate`.
+TensorFlow no longer has Estimator. Importing this module adds a replacement `estimator` attribute
+to the `tf` module, with `RunConfig`, `TrainSpec`, `EvalSpec` and `train_and_evaluate`.
 
 If a script fails at `from tensorflow.compat.v1 import estimator as tf_estimator`, replace that line
 with this one:

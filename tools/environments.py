@@ -58,7 +58,8 @@ def python_of(name: str, root: Path = ROOT) -> Path:
         print(f"Installing the environment {folder}", flush=True)
         subprocess.run([_interpreter(recipe.python), "-m", "venv", str(folder)], check=True)
         steps = ["--upgrade pip wheel", recipe.packages]
-        steps += [f"--no-deps {recipe.without_dependencies}"] * bool(recipe.without_dependencies)
+        if recipe.without_dependencies:
+            steps.append(f"--no-deps {recipe.without_dependencies}")
         for arguments in steps:
             install = [str(python), "-m", "pip", "install", "-q"]
             subprocess.run([*install, *arguments.split()], check=True)

@@ -59,7 +59,10 @@ class TrainingImages:
 
     @classmethod
     def from_keys_text(cls, text: str) -> "TrainingImages":
-        """Parses the result of `keys_as_text`. The result has no thumbnails."""
+        """Reads the training images' hashes from the base64 text that `keys_as_text` wrote.
+
+        That text holds no thumbnails of the images, so the returned object has none either.
+        """
         return cls(_split_keys(base64.b64decode(text)))
 
     def write(self, path: str) -> None:

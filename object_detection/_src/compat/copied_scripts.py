@@ -84,8 +84,9 @@ def _bound_message(function: Callable[..., Any], kind: type, command: str) -> An
     found = [value for value in values if isinstance(value, kind)]
     if len(found) != 1:
         raise UserError(
-            f"The script passes a custom function where the standard builder of a {kind.__name__} "
-            "config is expected. A custom function needs a TF1 session, and cannot run. Run this "
-            f"command with the script's flags: python -m object_detection.{command}"
+            f"The script's function {function!r} is not supported, because no single "
+            f"{kind.__name__} config is bound to it, as functools.partial does in upstream's "
+            "script. A custom function needs a TF1 session, and cannot run. Run this command with "
+            f"the script's flags: python -m object_detection.{command}"
         )
     return found[0]

@@ -192,9 +192,9 @@ class _Job:
         logger.info("Resuming: %s of %s done.", f"{num_done:,}", counted(len(self._inputs), "file"))
         if num_unused_tasks:
             logger.warning(
-                "The interrupted command's results for %s are not reused: they are incomplete, "
-                "or the files have changed or are no longer among the inputs.",
-                counted(num_unused_tasks, "input"),
+                "Discarding %s of the interrupted command. A result is discarded if it is "
+                "incomplete, or if its image or video has changed or is no longer an input.",
+                counted(num_unused_tasks, "result"),
             )
         return num_done
 

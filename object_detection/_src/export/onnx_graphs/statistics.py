@@ -34,7 +34,7 @@ class InputStatistics:
 
     @classmethod
     def of(cls, rows: Floats) -> "InputStatistics":
-        """Returns the statistics of rows [R, K]."""
+        """Computes the count, sum, second moments and range of R input vectors, `rows` [R, K]."""
         return cls(len(rows), rows.sum(axis=0), rows.T @ rows, rows.min(axis=0), rows.max(axis=0))
 
     def add(self, other: "InputStatistics") -> None:
