@@ -24,7 +24,9 @@ from tools.environments import ROOT
 
 _WARM_UP_STEPS = 3
 _ENDLESS = 10_000  # Steps: no trainer gets as far as its last save.
-_CHECKPOINT_STEPS, _INPUT_BATCHES, _INFERENCES = 5, 43, 43
+_CHECKPOINT_STEPS = 5
+_INPUT_BATCHES = 43
+_INFERENCES = 43
 
 _UNCACHED = Contender("ours, no cache", OURS.python, OURS.driver, {"CACHE_BYTES": "0"})
 
@@ -40,7 +42,8 @@ class Bench:
     rounds: int
 
     def training(self, workload: str) -> None:
-        config, spec = self._config(workload), WORKLOADS[workload]
+        config = self._config(workload)
+        spec = WORKLOADS[workload]
 
         def run(side: Contender) -> Timing:
             if side.driver == "torch_peers":
@@ -65,7 +68,8 @@ class Bench:
         )
 
     def augmentation(self) -> None:
-        config, images = LARGE.write_config(self.shared, self._fresh(), 1), 12 * LARGE.batch_size
+        config = LARGE.write_config(self.shared, self._fresh(), 1)
+        images = 12 * LARGE.batch_size
         report(
             "`large`'s input, processor time for one image",
             self._race([_UNCACHED, OURS], lambda side: side.run("read", config, steps=62)),
@@ -81,7 +85,8 @@ class Bench:
 
     def inference(self) -> None:
         config, run = self._trained("W2", num_classes=90)
-        contenders, exports = self._contenders("W2"), {}
+        contenders = self._contenders("W2")
+        exports = {}
         for side in contenders[:2]:
             exports[side.driver] = self._fresh()
             side.run("export", config, run, exports[side.driver])
@@ -120,7 +125,8 @@ class Bench:
 
         Returns the path of the config, and the run folder that holds the checkpoint.
         """
-        config, run = self._config(workload, num_classes), self._fresh()
+        config = self._config(workload, num_classes)
+        run = self._fresh()
         OURS.run("train", config, run, _CHECKPOINT_STEPS)
         return config, run
 
@@ -139,7 +145,8 @@ def report(title: str, timings: Timings, samples_of: Callable[[Timing], list[flo
     ours = statistics.median(samples[OURS.name])
     print(title)
     for name, seconds in samples.items():
-        median, peak = statistics.median(seconds), max(run.peak_bytes for run in timings[name])
+        median = statistics.median(seconds)
+        peak = max(run.peak_bytes for run in timings[name])
         print(
             f"  {name:20} {median:8.3g} s {median / ours:6.2f} x   {len(seconds):3} from "
             f"{min(seconds):.3g} to {max(seconds):.3g}   peak memory {peak / 1e9:.2f} GB",

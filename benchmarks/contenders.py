@@ -40,7 +40,10 @@ class Contender:
         """
         # TensorFlow 2's variables break TensorFlow 1. A search path may hide upstream's package.
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("TF", "PYTHONPATH"))}
-        started, ends, output, peak = time.monotonic(), dict[str, float](), [], 0
+        started = time.monotonic()
+        ends = dict[str, float]()
+        output = []
+        peak = 0
         used = dict[str, float]()
         with subprocess.Popen(
             [self.python, _DRIVERS / f"{self.driver}.py", *map(str, arguments)],
@@ -91,7 +94,8 @@ def upstream(generation: str, environments: Path) -> list[Contender]:
     TF1 has one configuration. TF2 has three: the default settings, oneDNN forced on, and oneDNN
     forced off. The reason is that TensorFlow 2.13 enables oneDNN only on some processors.
     """
-    python, driver = python_of(generation, environments), f"upstream_{generation}"
+    python = python_of(generation, environments)
+    driver = f"upstream_{generation}"
     settings: dict[str, dict[str, str]] = {
         "upstream": {},
         "upstream, oneDNN on": {"TF_ENABLE_ONEDNN_OPTS": "1"},

@@ -16,16 +16,19 @@ _FORMS = (
     ("onnx", None),
     *(("tflite", q) for q in (None, "float16", "int8", "uint8")),
 )
-_WARM_UP, _TIMED = 5, 40
+_WARM_UP = 5
+_TIMED = 40
 
 
 def describe(name: str, detector: object_detection.Detector, files: list[Path], run: Path) -> str:
-    image, times = np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8), []
+    image = np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8)
+    times = []
     for _ in range(_WARM_UP + _TIMED):
         started = time.perf_counter()
         detector.predict(image)
         times.append(time.perf_counter() - started)
-    size, latency = sum(path.stat().st_size for path in files), statistics.median(times[_WARM_UP:])
+    size = sum(path.stat().st_size for path in files)
+    latency = statistics.median(times[_WARM_UP:])
     score = detector.evaluate(run)[MAP]
     return f"{name:16} mAP {score:.4f}  {size / 1e6:.1f} MB  {latency * 1e3:.0f} ms"
 

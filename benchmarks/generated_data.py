@@ -57,7 +57,9 @@ def _write(
     listed = [category | {"id": id_} for id_, category in enumerate(categories, start=1)]
     for seed, (split, count) in enumerate(zip(("train", "val"), counts, strict=True)):
         (home := folder / split).mkdir(parents=True)
-        rng, images, annotations = np.random.default_rng(seed), [], []
+        rng = np.random.default_rng(seed)
+        images = []
+        annotations = []
         for number in range(count):
             picture, objects = draw(rng)
             picture.save(home / (name := f"{split}-{number}.jpg"), quality=90)
@@ -81,19 +83,24 @@ def _color(rng: np.random.Generator) -> tuple[int, ...]:
 
 
 def _figures(side: int, rng: np.random.Generator) -> tuple[Image.Image, Objects]:
-    picture, objects = _ground((side, side), rng), []
-    pen, taken = ImageDraw.Draw(picture), np.zeros((side, side), bool)
+    picture = _ground((side, side), rng)
+    objects = []
+    pen = ImageDraw.Draw(picture)
+    taken = np.zeros((side, side), bool)
     for _ in range(4):
         height = side * rng.uniform(0.3, 0.6)
-        points, radius = height * _pose(rng), height * 0.09
-        low, high = points.min(axis=0) - radius, points.max(axis=0) + radius
+        points = height * _pose(rng)
+        radius = height * 0.09
+        low = points.min(axis=0) - radius
+        high = points.max(axis=0) + radius
         corner = rng.uniform(0, side - (high - low))
         points = points + corner - low
         x, y, width, height = np.append(corner, high - low).tolist()
         place = np.s_[int(y) : int(y + height), int(x) : int(x + width)]
         if taken[place].any():
             continue
-        taken[place], color = True, _color(rng)
+        taken[place] = True
+        color = _color(rng)
         for start, end in _SKELETON:
             pen.line([*points[start - 1], *points[end - 1]], color, max(round(radius / 2), 2))
         pen.ellipse([*(points[0] - radius), *(points[0] + radius)], color)
@@ -113,7 +120,8 @@ def _pose(rng: np.random.Generator) -> np.ndarray:
         angle = math.radians(degrees + lean)  # From straight down.
         return length * np.array([math.sin(angle), math.cos(angle)])
 
-    neck, hip = np.zeros(2), step(0.35, 0)
+    neck = np.zeros(2)
+    hip = step(0.35, 0)
     hands = [neck + step(0.35, sign * rng.uniform(30, 140)) for sign in (1, -1)]
     feet = [hip + step(0.4, sign * rng.uniform(10, 50)) for sign in (1, -1)]
     return np.array([step(0.16, 180), neck, hip, *hands, *feet])
@@ -122,13 +130,15 @@ def _pose(rng: np.random.Generator) -> np.ndarray:
 def _specks(
     size: tuple[int, int], count: int, rng: np.random.Generator
 ) -> tuple[Image.Image, Objects]:
-    picture, objects = _ground(size, rng), []
+    picture = _ground(size, rng)
+    objects = []
     pen = ImageDraw.Draw(picture)
     for _ in range(10 * count):
         start = rng.uniform(0, size)
         pen.line([*start, *(start + rng.uniform(-40, 40, 2))], _color(rng), int(rng.integers(1, 6)))
     for _ in range(count):
-        (x, y), index = rng.integers(0, np.subtract(size, 20)).tolist(), int(rng.integers(2))
+        x, y = rng.integers(0, np.subtract(size, 20)).tolist()
+        index = int(rng.integers(2))
         (pen.rectangle if index else pen.ellipse)((x, y, x + 19, y + 19), _color(rng))
         objects.append({"category_id": index + 1, "bbox": [x, y, 20, 20]})
     return picture, objects
@@ -137,9 +147,11 @@ def _specks(
 def _seeds(
     size: tuple[int, int], count: int, rng: np.random.Generator
 ) -> tuple[Image.Image, Objects]:
-    picture, objects = _ground(size, rng), []
+    picture = _ground(size, rng)
+    objects = []
     pen = ImageDraw.Draw(picture)
-    columns, rows = size[0] // _SEED_CELL, size[1] // _SEED_CELL
+    columns = size[0] // _SEED_CELL
+    rows = size[1] // _SEED_CELL
     circle = np.exp(2j * np.pi * np.arange(16) / 16)
     for cell in rng.choice(columns * rows, count, replace=False):
         ellipse = rng.uniform(15, 20) * circle.real + 1j * rng.uniform(10, 14) * circle.imag

@@ -40,7 +40,8 @@ _DRIVER = dataclasses.replace(OURS, driver="on_device")
 _DEMO = Workload(CONFIGS.parent / "_src/config/demo.config", 4, size=(64, 64))
 _BUDGET_SECONDS = 120
 # Of 640x480. More than the cache of decoded images holds, so that the input has work to do.
-_IMAGES, _EVALUATION_IMAGES = 1000, 8
+_IMAGES = 1000
+_EVALUATION_IMAGES = 8
 
 
 def write_photos(path: Path, count: int) -> Path:
@@ -49,7 +50,8 @@ def write_photos(path: Path, count: int) -> Path:
     grain = rng.integers(0, 16, (480, 640, 1), np.uint8)
 
     def photo(number: int) -> Any:
-        drawn, file = shapes.draw_shapes(f"{number}.jpg", rng), io.BytesIO()
+        drawn = shapes.draw_shapes(f"{number}.jpg", rng)
+        file = io.BytesIO()
         pixels = np.asarray(Image.open(io.BytesIO(drawn.encoded)).resize((640, 480)))
         Image.fromarray(np.minimum(pixels, 240) + grain).save(file, "JPEG", quality=85)
         return to_example(

@@ -65,10 +65,14 @@ def _coco_images(folder: Path) -> Iterator[Any]:
     coco = json.loads((folder / "_annotations.coco.json").read_text())
     names = {category["id"]: category["name"] for category in coco["categories"]}
     for image in coco["images"]:
-        height, width = image["height"], image["width"]
-        boxes, classes, pngs = [], [], []
+        height = image["height"]
+        width = image["width"]
+        boxes = []
+        classes = []
+        pngs = []
         for row in (row for row in coco["annotations"] if row["image_id"] == image["id"]):
-            mask, png = Image.new("L", (width, height)), io.BytesIO()
+            mask = Image.new("L", (width, height))
+            png = io.BytesIO()
             for polygon in row["segmentation"]:
                 ImageDraw.Draw(mask).polygon(polygon, 1)
             mask.save(png, "PNG")

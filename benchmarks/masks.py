@@ -76,7 +76,8 @@ def measure_memory(run: Path, data: Path, scratch: Path) -> list[str]:
     Returns a failure message for each command that took `_MOST_GIB` GiB or more, and another if the
     model found too few of the objects.
     """
-    scored, found = scratch / "scored", scratch / "found"
+    scored = scratch / "scored"
+    found = scratch / "found"
     peaks = {
         "evaluate": run_verb("evaluate", run, "--data", data, "--out", scored),
         "predict": run_verb("predict", run, data / "val/val-0.jpg", "--out", found),

@@ -31,7 +31,8 @@ def write_folders(root: Path, count: int) -> None:
     for folder in range(count):
         (root / f"clip{folder}").mkdir(parents=True)
         for number in range(_IMAGES_PER_FOLDER):
-            name, file = f"clip{folder}/frame{number}.jpg", io.BytesIO()
+            name = f"clip{folder}/frame{number}.jpg"
+            file = io.BytesIO()
             Image.frombytes("RGB", (16, 16), random.Random(name).randbytes(768)).save(file, "JPEG")
             (root / name).write_bytes(file.getvalue())
             if folder % 2:

@@ -16,7 +16,9 @@ def main() -> None:
     parser.add_argument("data", help="BCCD's folder")
     parser.add_argument("--out", type=Path, default="runs/quantization")
     given = parser.parse_args()
-    out, run, config_path = given.out, given.out / "run", given.out / "quantized.config"
+    out = given.out
+    run = given.out / "run"
+    config_path = given.out / "quantized.config"
     splits = "--train_split=trainval", "--eval_split=test"
     _succeed(verbs.main(["prepare", given.data, f"--out={out / 'data'}", *splits]))
     prepared, config = (
@@ -34,7 +36,8 @@ def main() -> None:
     flags = f"--pipeline_config_path={config_path}", f"--trained_checkpoint_prefix={run / 'best'}"
     options = f"--output_directory={out / 'graph'}", "--max_detections=100", "--use_regular_nms"
     _succeed(export_scripts.export_tflite_ssd_graph([*flags, *options]))
-    size, usual = config.model.ssd.image_resizer.fixed_shape_resizer, out / "usual.tflite"
+    size = config.model.ssd.image_resizer.fixed_shape_resizer
+    usual = out / "usual.tflite"
     graph = str(out / "graph" / "tflite_graph.pb")
     usual.write_bytes(usual_uint8_conversion(graph, (size.height, size.width)))
     rows = [f"The checkpoint: mAP {trained.evaluate()[MAP]:.4f}"]

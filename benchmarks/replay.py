@@ -17,9 +17,11 @@ import numpy as np
 
 
 def replay(path: Path, count: int) -> str:
-    device, started = jax.devices()[0], time.perf_counter()
+    device = jax.devices()[0]
+    started = time.perf_counter()
     step = jax.extend.backend.get_backend().compile_and_load(path.read_text(), [device])
-    compiling, seconds = time.perf_counter() - started, []
+    compiling = time.perf_counter() - started
+    seconds = []
     with np.load(path.with_suffix(".npz")) as stored:
         arguments = list(stored.values())
     for _ in range(1 + count):

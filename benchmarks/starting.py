@@ -37,7 +37,8 @@ _TITLES = ("First detection, s", "Peak memory, MiB", "A further image, ms")
 
 
 def measure(script: str, model: str, image: str) -> tuple[float, float, float]:
-    started, command = time.time(), [sys.executable, "-c", _MEASURE.format(script), model, image]
+    started = time.time()
+    command = [sys.executable, "-c", _MEASURE.format(script), model, image]
     first, peak, further = map(float, subprocess.check_output(command).split())
     return first - started, peak, further
 

@@ -46,7 +46,8 @@ class Workload:
         """
         config = read_pipeline(str(shared / self.config), Findings(), self.override).config
         model = block_of(config)
-        model.num_classes, config.train_config.batch_size = len(names), self.batch_size
+        model.num_classes = len(names)
+        config.train_config.batch_size = self.batch_size
         if self.size:
             resizer = model.image_resizer.fixed_shape_resizer
             resizer.height, resizer.width = self.size
@@ -117,7 +118,8 @@ def write_raccoon_record(raccoon: Path, path: Path) -> None:
 
 
 def _image(path: Path, rows: list[dict[str, str]]) -> LabelledImage:
-    height, width = int(rows[0]["height"]), int(rows[0]["width"])
+    height = int(rows[0]["height"])
+    width = int(rows[0]["width"])
     sides = {"ymin": height, "xmin": width, "ymax": height, "xmax": width}
     objects = Instances(
         boxes=np.array([[int(row[edge]) / side for edge, side in sides.items()] for row in rows]),

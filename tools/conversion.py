@@ -5,7 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-_INPUT, _OUTPUT = "normalized_input_image_tensor", "TFLite_Detection_PostProcess"
+_INPUT = "normalized_input_image_tensor"
+_OUTPUT = "TFLite_Detection_PostProcess"
 
 
 def usual_uint8_conversion(graph_path: str, size: tuple[int, int]) -> bytes:
@@ -17,8 +18,10 @@ def usual_uint8_conversion(graph_path: str, size: tuple[int, int]) -> bytes:
     converter = tf.compat.v1.lite.TFLiteConverter.from_frozen_graph(
         graph_path, [_INPUT], outputs, {_INPUT: [1, *size, 3]}
     )
-    converter.inference_type, converter.quantized_input_stats = tf.uint8, {_INPUT: (128, 128)}
-    converter.allow_custom_ops, converter.change_concat_input_ranges = True, False
+    converter.inference_type = tf.uint8
+    converter.quantized_input_stats = {_INPUT: (128, 128)}
+    converter.allow_custom_ops = True
+    converter.change_concat_input_ranges = False
     return converter.convert()
 
 
@@ -32,10 +35,8 @@ def convolution_types(path: str | os.PathLike[str]) -> set[str]:
     names = {
         value: name.lower() for name, value in vars(schema.TensorType).items() if name.isupper()
     }
-    kinds, graph = (
-        (schema.BuiltinOperator.CONV_2D, schema.BuiltinOperator.DEPTHWISE_CONV_2D),
-        model.subgraphs[0],
-    )
+    kinds = (schema.BuiltinOperator.CONV_2D, schema.BuiltinOperator.DEPTHWISE_CONV_2D)
+    graph = model.subgraphs[0]
     return {
         names[graph.tensors[index].type]
         for operator in graph.operators

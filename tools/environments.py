@@ -52,8 +52,10 @@ RECIPES = {
 
 def python_of(name: str, root: Path = ROOT) -> Path:
     """Returns the Python executable of an environment under `root`, installing it if necessary."""
-    recipe, folder = RECIPES[name], root / name
-    python, finished = folder / "bin" / "python", folder / ".installed"
+    recipe = RECIPES[name]
+    folder = root / name
+    python = folder / "bin" / "python"
+    finished = folder / ".installed"
     if not finished.exists() or finished.read_text() != repr(recipe):
         print(f"Installing the environment {folder}", flush=True)
         subprocess.run([_interpreter(recipe.python), "-m", "venv", str(folder)], check=True)

@@ -102,7 +102,8 @@ def scene(case: str) -> Scene:
     """
     # Upstream's AutoAugment keeps a sliver of an object that it pushes out of view, and we do not.
     margin = 104 if case.startswith("autoaugment") else 0
-    size, boxes = np.add(_SIZE, 2 * margin), np.add(_BOXES, margin)
+    size = np.add(_SIZE, 2 * margin)
+    boxes = np.add(_BOXES, margin)
     image = np.full((*size, 3), 40, np.float32)
     for channel, (top, left, bottom, right) in enumerate(boxes):
         image[top:bottom, left:right, channel] = 255

@@ -62,7 +62,8 @@ def _ssd(parts: str, anchors: str, *, coder: str = "", iou: float = 0.6) -> str:
 
 def _plain_ssd(name: str, keras: bool) -> str:
     network = re.sub(r"ssd(lite)?_(\w+_v\d).*", r"\2", name)
-    is_inception, is_tf1_v2 = network == "inception_v2", network == "mobilenet_v2" and not keras
+    is_inception = network == "inception_v2"
+    is_tf1_v2 = network == "mobilenet_v2" and not keras
     decay = 0.97 if keras else 0.9997
     extractor = "override_base_feature_extractor_hyperparams: true " * (keras or is_inception)
     extractor += "use_depthwise: true" * is_tf1_v2
@@ -74,7 +75,8 @@ def _plain_ssd(name: str, keras: bool) -> str:
         num_hard_examples: 3000 iou_threshold: 0.99 loss_type: CLASSIFICATION
         max_negatives_per_positive: 3 min_negatives_per_image: {3 * is_tf1_v2} }} }}"""
     if keras:
-        predictor, loss = f"{predictor} class_prediction_bias_init: -4.6", _focal("alpha: 0.75")
+        predictor = f"{predictor} class_prediction_bias_init: -4.6"
+        loss = _focal("alpha: 0.75")
     return _ssd(
         f"""{_fixed(300)} {loss}
         feature_extractor {{ type: "ssd_{network}{"_keras" * keras}" {extractor}
@@ -85,8 +87,10 @@ def _plain_ssd(name: str, keras: bool) -> str:
 
 
 def _pyramid_ssd(name: str, side: int, keras: bool) -> str:
-    is_lite, is_resnet = "fpnlite" in name, "resnet" in name
-    depth, l2 = 128 if is_lite else 256, 4e-4 if is_resnet else 4e-5
+    is_lite = "fpnlite" in name
+    is_resnet = "resnet" in name
+    depth = 128 if is_lite else 256
+    l2 = 4e-4 if is_resnet else 4e-5
     return _ssd(
         f"""{_fixed(side)} {_focal("alpha: 0.25")}
         feature_extractor {{ type: "{name.partition("_fpn")[0]}_fpn{"_keras" * keras}"
@@ -121,7 +125,9 @@ def _efficientdet(size: int, side: int) -> str:
 
 def _faster_rcnn(name: str, side: int, keras: bool) -> str:
     network = re.sub(r"\w+?_rcnn_(inception_v2|resnet\d+).*", r"\1", name)
-    stride, for_tpu, has_masks = 8 if "atrous" in name else 16, "tpu" in name, "mask" in name
+    stride = 8 if "atrous" in name else 16
+    for_tpu = "tpu" in name
+    has_masks = "mask" in name
     resizer = _keep_aspect(*((800, 1365) if has_masks else (600, 1024)), pad=False)
     if keras:
         resizer = _fixed(side) if side == 1024 else _keep_aspect(side, 640 if for_tpu else 1333)
@@ -160,7 +166,8 @@ def _center_net(name: str, side: int) -> str:
 def _model(model: ZooModel) -> str:
     generation, name = model.config.split("/")
     size = re.search(r"_(\d+)x\d+_", name)
-    side, keras = int(size[1]) if size else 0, generation == "tf2"
+    side = int(size[1]) if size else 0
+    keras = generation == "tf2"
     if "rcnn" in name:
         return _faster_rcnn(name, side, keras)
     if "centernet" in name:

@@ -79,12 +79,14 @@ class Detr(nn.Module):
 
 def main(name: str, batch: int, height: int, width: int, classes: int, steps: int) -> None:
     has_cuda = torch.backends.cudnn.benchmark = torch.cuda.is_available()
-    device, layout = "cuda" if has_cuda else "cpu", {"memory_format": torch.channels_last}
+    device = "cuda" if has_cuda else "cpu"
+    layout = {"memory_format": torch.channels_last}
     model = {"small": Small, "detr": Detr}[name](classes).to(device, **layout).train()
     images = torch.randn(batch, 3, height, width).to(device, **layout)
     weights = [x for x in model.parameters() if x.requires_grad]
     kind = torch.optim.AdamW if name == "detr" else torch.optim.Adam
-    optimizer, scaler = kind(weights, 1e-5, fused=True), torch.GradScaler(enabled=has_cuda)
+    optimizer = kind(weights, 1e-5, fused=True)
+    scaler = torch.GradScaler(enabled=has_cuda)
     uses_bfloat16 = os.environ.get("AUTOCAST") == "bfloat16"
     dtype = torch.bfloat16 if uses_bfloat16 else torch.float16
     seconds = []

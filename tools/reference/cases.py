@@ -47,7 +47,8 @@ _RANGES = {
 
 class Case:
     def __init__(self, name: str) -> None:
-        self.name, self.folder = name, FOLDER / name
+        self.name = name
+        self.folder = FOLDER / name
         self.config_path = self.folder / "pipeline.config"
         self.has_masks = "mask" in name
         # For gradients. CenterNet cannot freeze its batch norm, and is otherwise the same.
@@ -62,13 +63,16 @@ class Case:
 
     def weights(self) -> dict[str, Array]:
         """Returns the value of each variable in this case's upstream checkpoint, by its key."""
-        calibrated, start, values = self._stored["calibrated"].astype(np.float32), 0, {}
+        calibrated = self._stored["calibrated"].astype(np.float32)
+        start = 0
+        values = {}
         for key, shape, source in self._about["variables"]:
             if source == "generated":
                 values[key] = _generated_weight(key, shape, self._about["salt"])
             elif source == "stored":
                 end = start + int(np.prod(shape))
-                values[key], start = calibrated[start:end].reshape(shape), end
+                values[key] = calibrated[start:end].reshape(shape)
+                start = end
             else:  # A step or a count of saves.
                 values[key] = np.zeros(shape, np.int64)
         return values
@@ -123,8 +127,10 @@ def _image(height: int, width: int, seed: int) -> Array:
     y, x = np.mgrid[:height, :width, :1].astype(np.int64)[:2]
     canvas = draw(70, 180, 3) + y * draw(-60, 60, 3) // height + x * draw(-60, 60, 3) // width
     for index in range(14):
-        down, across = y - draw(0, height), x - draw(0, width)
-        tall, wide = draw(height // 16, height // 4), draw(width // 16, width // 4)
+        down = y - draw(0, height)
+        across = x - draw(0, width)
+        tall = draw(height // 16, height // 4)
+        wide = draw(width // 16, width // 4)
         if index % 2:
             inside = (down * wide) ** 2 + (across * tall) ** 2 <= (tall * wide) ** 2
         else:
@@ -194,5 +200,6 @@ def groundtruth(
 def _ellipses(boxes: Array, size: tuple[int, int]) -> Array:
     y, x = np.mgrid[: size[0], : size[1]] / np.reshape(size, (2, 1, 1))
     top, left, bottom, right = boxes.T[..., np.newaxis, np.newaxis]
-    down, across = (2 * y - top - bottom) / (bottom - top), (2 * x - left - right) / (right - left)
+    down = (2 * y - top - bottom) / (bottom - top)
+    across = (2 * x - left - right) / (right - left)
     return (down**2 + across**2 <= 1).astype(np.float32)

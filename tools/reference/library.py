@@ -39,14 +39,16 @@ def _boxes(rng: np.random.RandomState, count: int) -> Any:
 
 
 def _masks(boxes: Any) -> Any:
-    (y, x), (top, left, bottom, right) = np.mgrid[:48, :64], boxes.T[..., None, None]
+    y, x = np.mgrid[:48, :64]
+    top, left, bottom, right = boxes.T[..., None, None]
     return ((y > top) & (y < bottom) & (x > left) & (x - left < (right - left) * y / 48)).astype(
         np.uint8
     )
 
 
 def box_utilities(folder: Path) -> Results:
-    rng, ops = np.random.RandomState(0), _module("utils.np_box_list_ops")
+    rng = np.random.RandomState(0)
+    ops = _module("utils.np_box_list_ops")
     first, second = (_module("utils.np_box_list").BoxList(_boxes(rng, n)) for n in (20, 3))
     first.add_field("scores", rng.rand(20))
     second.add_field("scores", rng.rand(3, 2))
@@ -76,7 +78,8 @@ def box_utilities(folder: Path) -> Results:
 
 
 def pascal_metrics(folder: Path) -> Results:
-    rng, module = np.random.RandomState(1), _module("utils.object_detection_evaluation")
+    rng = np.random.RandomState(1)
+    module = _module("utils.object_detection_evaluation")
     evaluators = [
         module.PascalDetectionEvaluator(_CATEGORIES),
         module.PascalDetectionEvaluator(_CATEGORIES, 0.7),
@@ -91,9 +94,12 @@ def pascal_metrics(folder: Path) -> Results:
     evaluators += _module("eval_util").get_evaluators(config, _CATEGORIES)
     plain = module.ObjectDetectionEvaluation(3)
     for image in range(12):
-        boxes, classes, hard = _boxes(rng, 3), rng.randint(1, 3, 3), rng.rand(3) < 0.2
+        boxes = _boxes(rng, 3)
+        classes = rng.randint(1, 3, 3)
+        hard = rng.rand(3) < 0.2
         found = np.vstack([boxes + rng.normal(0, 1.5, (3, 4)), _boxes(rng, 3)]).astype(np.float32)
-        scores, labels = rng.rand(6), np.append(classes, rng.randint(1, 4, 3))
+        scores = rng.rand(6)
+        labels = np.append(classes, rng.randint(1, 4, 3))
         truth = {
             "boxes": boxes,
             "classes": classes,
@@ -208,9 +214,11 @@ def model_and_inputs(folder: Path) -> Results:
     with tf.io.TFRecordWriter(str(folder / "a.record")) as writer:
         writer.write(_examples(folder)[0].SerializeToString())
     reader = config.train_input_reader
-    reader.label_map_path, reader.max_number_of_boxes = _label_map(folder), 4
+    reader.label_map_path = _label_map(folder)
+    reader.max_number_of_boxes = 4
     reader.tf_record_input_reader.input_path.append(str(folder / "a.record"))
-    config.train_config.batch_size, inputs = 2, _module("inputs")
+    config.train_config.batch_size = 2
+    inputs = _module("inputs")
     for name, dataset in (
         ("train", inputs.train_input(config.train_config, reader, config.model)),
         ("eval", inputs.create_eval_input_fn(config.eval_config, reader, config.model)()),
@@ -274,7 +282,8 @@ def helpers(folder: Path) -> Results:
     for kind in ("momentum", "adam"):
         config = _module("protos.optimizer_pb2").Optimizer(use_moving_average=False)
         text_format.Merge(f"{kind}_optimizer {{ {rate} }}", config)
-        step, weight = tf.Variable(0, dtype=tf.int64), tf.Variable([1.0, -2.0])
+        step = tf.Variable(0, dtype=tf.int64)
+        weight = tf.Variable([1.0, -2.0])
         optimizer, (learning_rate,) = _module("builders.optimizer_builder").build(config, step)
         for _ in range(5):
             optimizer.apply_gradients([(weight * 30, weight)])

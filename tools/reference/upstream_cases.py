@@ -27,7 +27,8 @@ FOLDER = Path(__file__).resolve().parents[2] / "tests" / "reference"
 _KEYPOINTS = np.random.RandomState(0).uniform(0.05, 0.95, (5, 3, 2)).astype(np.float32)
 _KEYPOINTS[3, 1] = np.nan
 _BOX_HEADS = tuple(make_models.HEADS)
-_groundtruth, _calibration_pass = make_models.groundtruth, make_models.calibration_pass
+_groundtruth = make_models.groundtruth
+_calibration_pass = make_models.calibration_pass
 _build = make_models.model_builder.build
 
 
@@ -64,13 +65,15 @@ def calibration_pass(model: Any, images: Any, keys: Any) -> Any:
 
 def groundtruth(config: Any, image: Any, true_shape: Any) -> dict[str, Any]:
     """Calls `make_models.groundtruth`, and adds masks or keypoints if a CenterNet needs them."""
-    block, as_mask_rcnn = config.model.center_net, type(config)()
+    block = config.model.center_net
+    as_mask_rcnn = type(config)()
     as_mask_rcnn.model.faster_rcnn.num_classes = block.num_classes
     as_mask_rcnn.model.faster_rcnn.number_of_stages = 3
     has_masks = block.HasField("mask_estimation_task")
     truth = _groundtruth(as_mask_rcnn if has_masks else config, image, true_shape)
     if block.keypoint_estimation_task:
-        low, high = truth["boxes"][:, None, :2], truth["boxes"][:, None, 2:]
+        low = truth["boxes"][:, None, :2]
+        high = truth["boxes"][:, None, 2:]
         truth["keypoints"] = _latest["keypoints"] = low + _KEYPOINTS * (high - low)
     return truth
 

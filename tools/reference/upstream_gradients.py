@@ -44,9 +44,11 @@ def run_tf1(case: cases.Case, config: Any) -> Any:
     with tf.Session(config=options) as session:
         images, shapes = session.run(model.preprocess(tf.constant(images)))
         truth = cases.groundtruth(boxes, classes, shapes, images.shape[1:3], case.has_masks)
-        losses, variables = losses_of(model, images, shapes, truth), tf.trainable_variables()
+        losses = losses_of(model, images, shapes, truth)
+        variables = tf.trainable_variables()
         gradients = tf.gradients(tf.add_n(list(losses.values())), variables)
-        weights, every = case.weights(), tf.global_variables()
+        weights = case.weights()
+        every = tf.global_variables()
         starts = {v.initializer.inputs[1]: weights[v.op.name] for v in every}
         session.run([v.initializer for v in every], starts)
         by_key = {v.op.name: g for v, g in zip(variables, gradients) if g is not None}  # noqa: B905

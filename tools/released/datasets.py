@@ -18,7 +18,8 @@ from PIL import ExifTags, Image, ImageDraw
 
 CLASSES = ("wedge", "carré")
 LABEL_MAP = "".join(f'item {{ id: {n} name: "{name}" }}\n' for n, name in enumerate(CLASSES, 1))
-HEIGHT, WIDTH = 64, 80
+HEIGHT = 64
+WIDTH = 80
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ def pictures() -> list[Picture]:
 
 def _draw(number: int, rng: np.random.Generator) -> Picture:
     ground = Image.fromarray(rng.integers(0, 120, (2, 3, 3), np.uint8))
-    image, shapes = ground.resize((WIDTH, HEIGHT), Image.Resampling.BILINEAR), []
+    image = ground.resize((WIDTH, HEIGHT), Image.Resampling.BILINEAR)
+    shapes = []
     for column, name in enumerate(rng.permutation(CLASSES).tolist() if number != 8 else ()):
         left, top, width, height = rng.uniform((0, 0, 20, 20), (8, 28, 32, 34)).round(1).tolist()
         left += column * (WIDTH - 18 if number == 9 else WIDTH / 2)

@@ -43,7 +43,8 @@ from tools.released.commands import run
 # unpacked, and says nothing of the machine that wrote them.
 HERE = "/proc/self/cwd"
 PICTURE = "coco/5.png"
-STOP_AT, NUM_STEPS = 30, 38
+STOP_AT = 30
+NUM_STEPS = 38
 DETECTIONS_KEPT = 5
 
 # A batch is the whole training set and nothing is augmented, so that the steps after a resume
@@ -95,9 +96,11 @@ def detections_of(model: str) -> dict[str, Any]:
 def write_first_weights(config: str, override: str, *, sparse: bool) -> None:
     """Writes initial weights to `start/ckpt-0`, scaled so that activations do not vanish."""
     block = config_util.get_configs_from_pipeline_file(config, override)["model"]
-    model, rng = model_builder.build(block, is_training=False), np.random.default_rng(0)
+    model = model_builder.build(block, is_training=False)
+    rng = np.random.default_rng(0)
     for variable in model.variables:
-        shape, name = variable.shape.as_list(), variable.name.split("/")[-1].removesuffix(":0")
+        shape = variable.shape.as_list()
+        name = variable.name.split("/")[-1].removesuffix(":0")
         if name in ("gamma", "moving_variance"):
             variable.assign(rng.choice([0.75, 1], shape))
         elif name in ("beta", "moving_mean"):
@@ -123,7 +126,8 @@ def stopped_at(step: int) -> Iterator[None]:
             if record.getMessage().startswith(f"Evaluation at step {step}"):
                 signal.raise_signal(signal.SIGTERM)
 
-    logger, stopper = logging.getLogger("object_detection"), Stopper()
+    logger = logging.getLogger("object_detection")
+    stopper = Stopper()
     logger.addHandler(stopper)
     try:
         yield
