@@ -29,12 +29,18 @@ _EFFICIENTDETS = (
 )
 
 
+def _only_if(condition: bool, text: str) -> str:
+    """Returns the config text `text` if `condition` holds, and otherwise an empty string."""
+    return text if condition else ""
+
+
 def _fixed(side: int) -> str:
     return f"image_resizer {{ fixed_shape_resizer {{ height: {side} width: {side} }} }}"
 
 
 def _keep_aspect(short: int, long: int, *, pad: bool = True) -> str:
-    sizes = f"min_dimension: {short} max_dimension: {long} {'pad_to_max_dimension: true' * pad}"
+    padding = _only_if(pad, "pad_to_max_dimension: true")
+    sizes = f"min_dimension: {short} max_dimension: {long} {padding}"
     return f"image_resizer {{ keep_aspect_ratio_resizer {{ {sizes} }} }}"
 
 
@@ -79,7 +85,7 @@ def _plain_ssd(name: str, keras: bool) -> str:
         loss = _focal("alpha: 0.75")
     return _ssd(
         f"""{_fixed(300)} {loss}
-        feature_extractor {{ type: "ssd_{network}{"_keras" * keras}" {extractor}
+        feature_extractor {{ type: "ssd_{network}{_only_if(keras, "_keras")}" {extractor}
             {_style(_TRUNCATED, decay)} }}
         box_predictor {{ convolutional_box_predictor {{ use_dropout: false {predictor} }} }}""",
         _SSD_ANCHORS,
@@ -93,13 +99,14 @@ def _pyramid_ssd(name: str, side: int, keras: bool) -> str:
     l2 = 4e-4 if is_resnet else 4e-5
     return _ssd(
         f"""{_fixed(side)} {_focal("alpha: 0.25")}
-        feature_extractor {{ type: "{name.partition("_fpn")[0]}_fpn{"_keras" * keras}"
-            override_base_feature_extractor_hyperparams: true {"use_depthwise: true" * is_lite}
+        feature_extractor {{ type: "{name.partition("_fpn")[0]}_fpn{_only_if(keras, "_keras")}"
+            override_base_feature_extractor_hyperparams: true
+            {_only_if(is_lite, "use_depthwise: true")}
             fpn {{ additional_layer_depth: {depth} }}
             {_style(_TRUNCATED if is_resnet else _NORMAL, 0.997, l2)} }}
         box_predictor {{ weight_shared_convolutional_box_predictor {{
             depth: {depth} num_layers_before_predictor: 4 class_prediction_bias_init: -4.6
-            {"share_prediction_tower: true use_depthwise: true" * is_lite}
+            {_only_if(is_lite, "share_prediction_tower: true use_depthwise: true")}
             {_style(_NORMAL, 0.997, l2)} }} }}""",
         _FPN_ANCHORS.format(2),
     )
@@ -135,9 +142,9 @@ def _faster_rcnn(name: str, side: int, keras: bool) -> str:
     masks += f" conv_hyperparams {{ {_NARROW} }}"
     masks += " mask_height: 33 mask_width: 33 mask_prediction_num_conv_layers: 4" * (stride == 8)
     return f"""faster_rcnn {{ num_classes: 90 {resizer}
-        {"number_of_stages: 3 second_stage_mask_prediction_loss_weight: 4" * has_masks}
-        {"use_matmul_crop_and_resize: true clip_anchors_to_image: true" * for_tpu}
-        feature_extractor {{ type: "faster_rcnn_{network}{"_keras" * keras}"
+        {_only_if(has_masks, "number_of_stages: 3 second_stage_mask_prediction_loss_weight: 4")}
+        {_only_if(for_tpu, "use_matmul_crop_and_resize: true clip_anchors_to_image: true")}
+        feature_extractor {{ type: "faster_rcnn_{network}{_only_if(keras, "_keras")}"
             first_stage_features_stride: {stride} batch_norm_trainable: {for_tpu} }}
         first_stage_anchor_generator {{ grid_anchor_generator {{ scales: [0.25, 0.5, 1, 2]
             aspect_ratios: [0.5, 1, 2] height_stride: {stride} width_stride: {stride} }} }}
@@ -182,7 +189,8 @@ def _recipe(model: ZooModel) -> str:
     batch = 1 if "rcnn" in name and "tpu" not in name else 8
     optimizer, rate = ("adam", 2.5e-4) if "centernet" in name else ("momentum", 6.25e-4 * batch)
     crop = "" if "rcnn" in name else "data_augmentation_options { ssd_random_crop {} }"
-    masks = "load_instance_masks: true mask_type: PNG_MASKS" * ("mask" in name)
+    has_masks = "mask" in name
+    masks = _only_if(has_masks, "load_instance_masks: true mask_type: PNG_MASKS")
     readers = "".join(
         f"""{block}_input_reader {{ label_map_path: "PATH_TO_BE_CONFIGURED/label_map.pbtxt" {masks}
             tf_record_input_reader {{ input_path: "PATH_TO_BE_CONFIGURED/{split}.record" }} }}"""
@@ -196,7 +204,7 @@ def _recipe(model: ZooModel) -> str:
                 cosine_decay_learning_rate {{ learning_rate_base: {rate} total_steps: {_STEPS}
                     warmup_learning_rate: {rate / 10} warmup_steps: {_STEPS // 20} }} }} }} }} }}
         eval_config {{ metrics_set: "coco_detection_metrics"
-            {'metrics_set: "coco_mask_metrics"' * bool(masks)} }}"""
+            {_only_if(has_masks, 'metrics_set: "coco_mask_metrics"')} }}"""
 
 
 def config_text(model: ZooModel) -> str:
