@@ -153,7 +153,7 @@ def test_a_removed_input_leaves_the_tables(model, capsys):
     model.stop_after(5, Killed)
     os.remove("in/1.png")
     assert model.finish() == ["5.png"]
-    assert "1 input" in capsys.readouterr().err
+    assert "1 result" in capsys.readouterr().err
     assert snapshot("out") == model.uninterrupted()
 
 
