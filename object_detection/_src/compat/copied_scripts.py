@@ -84,9 +84,9 @@ def _bound_message(function: Callable[..., Any], kind: type, command: str) -> An
     found = [value for value in values if isinstance(value, kind)]
     if len(found) != 1:
         raise UserError(
-            f"The script's function {function!r} is not supported, because no single "
-            f"{kind.__name__} config is bound to it, as functools.partial does in upstream's "
-            "script. A custom function needs a TF1 session, and cannot run. Run this command with "
+            f"The script passes the custom function {function!r}, which needs a TF1 session and "
+            f"cannot run. Only a function with one {kind.__name__} config bound to it is "
+            "supported, such as the functools.partial in upstream's script. Run this command with "
             f"the script's flags: python -m object_detection.{command}"
         )
     return found[0]
